@@ -1,0 +1,182 @@
+# Generated from operator/muster/api by `make crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podgroups.muster.dev
+spec:
+  group: muster.dev
+  scope: Namespaced
+  names:
+    kind: PodGroup
+    plural: podgroups
+    singular: podgroup
+    shortNames:
+    - mpg
+    categories:
+    - muster
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Queue
+      type: string
+      jsonPath: .status.queue
+    - name: Min
+      type: integer
+      jsonPath: .spec.minMember
+    - name: Bound
+      type: integer
+      jsonPath: .status.bound
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].reason
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A set of pods that start together or not at all. Pods join it with the label muster.dev/pod-group.
+        properties:
+          spec:
+            description: Which pods start together, and on what terms.
+            properties:
+              minMember:
+                description: 'How many pods must have a place before any is bound. Pods beyond it are elastic: they start
+                  one at a time.'
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              queue:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: 'The queue to charge. Default: the muster.dev/queue label of the pods, then of the namespace,
+                  then `default`. Fixed once the group starts.'
+              priorityClassName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: must not be a system- class
+                  rule: '!self.startsWith(''system-'')'
+                description: 'The group''s priority. Default: the highest among its pods. Fixed once the group starts.'
+              roles:
+                additionalProperties:
+                  maximum: 2147483647
+                  minimum: 0
+                  type: integer
+                description: The minimum for each value of the pods' muster.dev/role label. If they add up to more than minMember,
+                  the sum is the minimum.
+                maxProperties: 64
+                type: object
+            required:
+            - minMember
+            type: object
+          status:
+            description: Where the group stands.
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+                description: Pending, Running (the minimum is bound), Succeeded or Failed.
+              bound:
+                default: 0
+                description: How many members are bound and have not ended.
+                type: integer
+              queue:
+                type: string
+                description: The queue that the group is in.
+              conditions:
+                description: 'Scheduled: whether the minimum is bound, and if not, why.'
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: The cause and the remedy, for people.
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                      description: When the status last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation of the spec that the condition describes.
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              run:
+                description: Muster's own record of the current run.
+                properties:
+                  id:
+                    description: Identifies the run. Its pods carry it in their muster.dev/bound annotation.
+                    type: string
+                  started:
+                    description: When the first pod was bound, in Unix seconds.
+                    type: integer
+                  queue:
+                    description: The queue that the run is charged to.
+                    type: string
+                  priority:
+                    description: The priority that the run started with.
+                    type: integer
+                  size:
+                    description: The minimum that the run has reached, which repair restores.
+                    type: integer
+                  roles:
+                    additionalProperties:
+                      type: integer
+                    description: The same, for each role.
+                    type: object
+                  expected:
+                    default: 0
+                    description: How many pods of the run have yet to succeed.
+                    type: integer
+                  owners:
+                    description: The UIDs of the controllers of its pods.
+                    items:
+                      type: string
+                    type: array
+                  succeeded:
+                    additionalProperties:
+                      type: string
+                    description: The role of each pod that succeeded and counts toward the minimum, by the end of its UID.
+                    type: object
+                required:
+                - id
+                - started
+                - queue
+                - priority
+                - size
+                type: object
+            type: object
+        required:
+        - spec
+        type: object

@@ -1,0 +1,1 @@
+"""Muster: a batch scheduler for shared Kubernetes and GPU clusters."""

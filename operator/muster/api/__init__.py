@@ -1,0 +1,1 @@
+"""The resources, names and formats that users see."""

@@ -1,0 +1,88 @@
+"""Field types that the three resources share, each with its rule for the API server."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from muster.api.duration import DURATION, parse_duration
+from muster.api.quantity import MAX_LENGTH, QUANTITY, parse_quantity
+
+MAX_INT32 = 2**31 - 1
+MAX_RESOURCES = 64
+
+
+class Model(BaseModel):
+    """Field docstrings become the descriptions that `kubectl explain` shows."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        frozen=True,
+    )
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def rule(expression: str, message: str) -> dict[str, Any]:
+    """A CEL rule, as schema keywords."""
+    return {"x-kubernetes-validations": [{"rule": expression, "message": message}]}
+
+
+def int_or_string(pattern: str, message: str) -> WithJsonSchema:
+    return WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "maxLength": MAX_LENGTH}
+        | rule(f"type(self) == int ? self >= 0 : self.matches(r'^({pattern})$')", message)
+    )
+
+
+def _check_quantity(value: str | int) -> str | int:
+    if parse_quantity(value) < 0:
+        raise ValueError(f"{value!r} is negative")
+    return value
+
+
+def _check_duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
+Quantity = Annotated[
+    str | int,
+    AfterValidator(_check_quantity),
+    int_or_string(QUANTITY, "must be a quantity of zero or more, such as 8, 500m or 1.5Gi"),
+]
+Quantities = Annotated[dict[str, Quantity], Field(max_length=MAX_RESOURCES)]
+Duration = Annotated[
+    str,
+    AfterValidator(_check_duration),
+    WithJsonSchema(
+        {"type": "string", "maxLength": MAX_LENGTH}
+        | rule(f"self.matches(r'^{DURATION}$')", "must be a duration such as 90s, 10m, 1h30m or 7d")
+    ),
+]
+Name = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+Count = Annotated[int, Field(ge=0, le=MAX_INT32)]
+Weight = Annotated[float, Field(ge=0, le=1_000_000)]
+
+
+class Condition(Model):
+    type: str
+    """What the condition is about."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds."""
+    reason: str = ""
+    """The cause, in one word."""
+    message: str = ""
+    """The cause and the remedy, for people."""
+    last_transition_time: Annotated[str, Field(json_schema_extra={"format": "date-time"})] | None = None
+    """When the status last changed."""
+    observed_generation: int | None = None
+    """The generation of the spec that the condition describes."""
+
+
+def find_condition(conditions: list[Condition], kind: str) -> Condition | None:
+    return next((condition for condition in conditions if condition.type == kind), None)

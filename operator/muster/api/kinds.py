@@ -1,0 +1,33 @@
+"""The kinds that Muster reads and writes, and where the API serves them."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from muster.api import objects
+from muster.api.names import API_VERSION
+
+T_co = TypeVar("T_co", bound=objects.Object, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[T_co]):
+    name: str
+    api_version: str
+    plural: str
+    type: type[T_co]
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        root = "/apis/" if "/" in self.api_version else "/api/"
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"{root}{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+
+PODS = Kind("Pod", "v1", "pods", objects.Pod)
+NODES = Kind("Node", "v1", "nodes", objects.Node)
+NAMESPACES = Kind("Namespace", "v1", "namespaces", objects.Object)
+EVENTS = Kind("Event", "v1", "events", objects.Object)
+LEASES = Kind("Lease", "coordination.k8s.io/v1", "leases", objects.Object)
+PRIORITY_CLASSES = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", objects.PriorityClass)
+POD_GROUPS = Kind("PodGroup", API_VERSION, "podgroups", objects.Custom)
+QUEUES = Kind("Queue", API_VERSION, "queues", objects.Custom)
+POLICIES = Kind("SchedulingPolicy", API_VERSION, "schedulingpolicies", objects.Custom)

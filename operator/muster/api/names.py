@@ -1,0 +1,18 @@
+"""The names of Muster's API, labels and annotations."""
+
+GROUP = "muster.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+SCHEDULER = "muster"
+SYSTEM_NAMESPACE = "muster-system"
+DEFAULT_QUEUE = "default"
+DEFAULT_POOL = "default"
+DEFAULT_SHARD = "main"
+
+POD_GROUP_LABEL = "muster.dev/pod-group"
+QUEUE_LABEL = "muster.dev/queue"
+ROLE_LABEL = "muster.dev/role"
+
+MIN_MEMBER_ANNOTATION = "muster.dev/min-member"
+STAMP_ANNOTATION = "muster.dev/bound"

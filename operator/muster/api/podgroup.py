@@ -1,0 +1,71 @@
+"""The PodGroup resource."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from muster.api.fields import MAX_INT32, Condition, Count, Model, Name, rule
+
+Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
+
+_NOT_SYSTEM = rule("!self.startsWith('system-')", "must not be a system- class")
+
+
+class PodGroupSpec(Model):
+    """Which pods start together, and on what terms."""
+
+    min_member: Annotated[int, Field(ge=1, le=MAX_INT32)]
+    """How many pods must have a place before any is bound. Pods beyond it are elastic: they start one at a time."""
+    queue: Name | None = None
+    """The queue to charge. Default: the muster.dev/queue label of the pods, then of the namespace, then `default`.
+    Fixed once the group starts."""
+    priority_class_name: Annotated[Name, Field(json_schema_extra=_NOT_SYSTEM)] | None = None
+    """The group's priority. Default: the highest among its pods. Fixed once the group starts."""
+    roles: Annotated[dict[str, Count], Field(max_length=64)] = {}
+    """The minimum for each value of the pods' muster.dev/role label. If they add up to more than minMember, the sum
+    is the minimum."""
+
+
+class RunRecord(Model):
+    """What Muster must remember of the current run after its pods are deleted."""
+
+    id: str
+    """Identifies the run. Its pods carry it in their muster.dev/bound annotation."""
+    started: int
+    """When the first pod was bound, in Unix seconds."""
+    queue: str
+    """The queue that the run is charged to."""
+    priority: int
+    """The priority that the run started with."""
+    size: int
+    """The minimum that the run has reached, which repair restores."""
+    roles: dict[str, int] = {}
+    """The same, for each role."""
+    expected: int = 0
+    """How many pods of the run have yet to succeed."""
+    owners: list[str] = []
+    """The UIDs of the controllers of its pods."""
+    succeeded: dict[str, str] = {}
+    """The role of each pod that succeeded and counts toward the minimum, by the end of its UID."""
+
+
+class PodGroupStatus(Model):
+    """Where the group stands."""
+
+    phase: Phase | None = None
+    """Pending, Running (the minimum is bound), Succeeded or Failed."""
+    bound: int = 0
+    """How many members are bound and have not ended."""
+    queue: str | None = None
+    """The queue that the group is in."""
+    conditions: list[Condition] = []
+    """Scheduled: whether the minimum is bound, and if not, why."""
+    run: RunRecord | None = None
+    """Muster's own record of the current run."""
+
+
+class PodGroup(Model):
+    """A set of pods that start together or not at all. Pods join it with the label muster.dev/pod-group."""
+
+    spec: PodGroupSpec
+    status: PodGroupStatus | None = None

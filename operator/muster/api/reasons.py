@@ -1,0 +1,35 @@
+"""Why a group waits."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Reason(StrEnum):
+    # Autoscalers buy nodes for this word, so it is used only when more or other nodes would help.
+    UNSCHEDULABLE = "Unschedulable"
+    WAITING_FOR_MEMBERS = "WaitingForMembers"
+    POD_GROUP_NOT_FOUND = "PodGroupNotFound"
+    QUEUE_NOT_FOUND = "QueueNotFound"
+    QUEUE_INVALID = "QueueInvalid"
+    NAMESPACE_NOT_ALLOWED = "NamespaceNotAllowed"
+    QUEUE_LIMIT = "QueueLimit"
+    POLICY_INVALID = "PolicyInvalid"
+    BIND_FAILED = "BindFailed"
+    INVALID_SPEC = "InvalidSpec"
+    UNSUPPORTED = "Unsupported"
+
+
+class Wait(NamedTuple):
+    reason: Reason
+    message: str
+    """The numbers and the remedy: for the PodGroup, and for events."""
+    briefs: tuple[str, ...] = ()
+    """The causes without counts that change, for pods. The first is written, unless the pod has one of the others."""
+
+    @property
+    def for_pods(self) -> tuple[str, ...]:
+        return self.briefs or (self.message,)
+
+
+def plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
