@@ -1,0 +1,1 @@
+"""What is known about the cluster, kept up to date from events."""

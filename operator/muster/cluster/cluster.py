@@ -1,0 +1,234 @@
+"""The cluster's books. Each change takes a pod out of them and puts it back, so event order cannot matter."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Mapping
+
+from muster.api.duration import Instant
+from muster.api.names import DEFAULT_POOL, QUEUE_LABEL, ROLE_LABEL
+from muster.api.quantity import Amounts
+from muster.cluster.assess import assess, charges
+from muster.cluster.groups import Charge, Group, Purpose
+from muster.cluster.ledger import Ledger, Promise, Stage
+from muster.cluster.lines import ROOM, Lines, quota_of
+from muster.cluster.nodes import Node, Nodes
+from muster.cluster.occupancy import Occupancy
+from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
+from muster.cluster.pools import Pool
+from muster.cluster.queries import Queries
+from muster.cluster.queues import Queues
+from muster.cluster.shapes import Shape
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.nodes = Nodes()
+        self.occupancy = Occupancy(self.nodes)
+        self.queries = Queries()
+        self.queues = Queues()
+        self.lines = Lines()
+        self.ledger = Ledger()
+        self.pods: dict[str, Pod] = {}
+        self.groups: dict[GroupKey, Group] = {}
+        self.pools = {DEFAULT_POOL: Pool(DEFAULT_POOL)}
+        self.priorities: dict[str, int] = {}
+        self.now: Instant = 0.0
+        self.waiting: dict[Group, None] = {}
+        """The groups that have pods without a node."""
+        self.touched: dict[GroupKey, None] = {}
+        """The PodGroups whose status may have changed. Whoever reports on them takes them out."""
+        self.version = 0
+        """Rises with anything that a status could show."""
+        self._dirty: dict[Group, None] = {}
+        self._alarms: list[tuple[Instant, str]] = []
+        self._largest: Amounts = {}
+
+    # Pods
+
+    def put_pod(self, pod: Pod) -> None:
+        old = self.pods.get(pod.uid)
+        promise = self.ledger.promises.get(pod.uid)
+        if pod.state is not State.WAITING:
+            self.ledger.forget(pod.uid)
+        elif promise and promise.stage is not Stage.BIND and old and (old.shape, old.group) != (pod.shape, pod.group):
+            del self.ledger.promises[pod.uid]
+
+        for query in pod.shape.queries:
+            self.rebook(self.queries.acquire(query))
+        before = (old.node, old.shape, old.matches) if old else (None, None, None)
+        if old:
+            self._take_out(old)
+        self.pods[pod.uid] = pod
+        self.queries.index(pod)
+        self._book(pod)
+        if before != (pod.node, pod.shape, pod.matches):
+            self._room_freed(before[0])
+            if pod.node:
+                pod.node.revision += 1
+        if old:
+            self._release_queries(old)
+        if pod.group and pod.state is State.SUCCEEDED and not (old and old.state is State.SUCCEEDED):
+            group = self.groups[pod.group]
+            group.successes = group.successes or []
+            group.successes.append(pod)
+
+    def remove_pod(self, uid: str) -> None:
+        if pod := self.pods.pop(uid, None):
+            node = pod.node
+            self.ledger.forget(uid)
+            self._take_out(pod)
+            self._room_freed(node)
+            self._release_queries(pod)
+
+    def rebook(self, pods: Iterable[Pod]) -> None:
+        """Book pods again after a change outside them: a promise, a back-off, an affinity query."""
+        for pod in pods:
+            self._leave_group(pod)
+            self._book(pod)
+
+    def _take_out(self, pod: Pod) -> None:
+        self._leave_group(pod)
+        self.occupancy.seat(pod, None)
+        self.queries.unindex(pod)
+
+    def _release_queries(self, pod: Pod) -> None:
+        for query in pod.shape.queries:
+            self.rebook(self.queries.release(query))
+
+    def _leave_group(self, pod: Pod) -> None:
+        if pod.group:
+            group = self.groups[pod.group]
+            group.remove(pod)
+            self._dirty[group] = None
+
+    def _book(self, pod: Pod) -> None:
+        promise = self.ledger.promises.get(pod.uid)
+        matches = self.queries.about(pod)
+        if matches != pod.matches:
+            self.occupancy.seat(pod, None)
+            pod.matches = matches
+        # Terminating pods still hold their room: the kubelet would refuse.
+        name = promise.node if promise else pod.node_name if pod.state in (State.BOUND, State.TERMINATING) else ""
+        self.occupancy.seat(pod, self.nodes.named(name) if name else None)
+        if pod.group is None:
+            return
+        state = pod.state
+        if promise and promise.stage is Stage.BIND:
+            state = State.BINDING
+        elif pod.uid in self.ledger.refusals and self.ledger.refusals[pod.uid].until > self.now:
+            state = State.REFUSED
+        held = promise is not None and state is not State.BINDING
+        role, queue = pod.labels.get(ROLE_LABEL, ""), pod.labels.get(QUEUE_LABEL, "")
+        stamp = promise.stamp if promise else pod.stamp
+        self.group(pod.group).add(pod, Traits(state, held, role, pod.shape, matches, pod.owner, queue, stamp))
+
+    def _room_freed(self, node: Node | None) -> None:
+        if node is not None:
+            self.nodes.prune(node)
+            self.lines.wake(ROOM)
+        self.version += 1
+
+    # Promises
+
+    def promise(self, group: Group, promises: Mapping[Pod, Promise]) -> None:
+        """Enter promises for the group's pods, in place of any room that was held for it."""
+        stale = [pod.uid for pod in group.held if pod not in promises]
+        for pod, promise in promises.items():
+            old = self.ledger.promises.get(pod.uid)
+            self.ledger.promises[pod.uid] = promise
+            if promise.expires is not None and (old is None or old.expires != promise.expires):
+                heapq.heappush(self._alarms, (promise.expires, pod.uid))
+            if old and old.node != promise.node:
+                self.lines.wake(ROOM)
+        self.rebook(promises)
+        self.withdraw(stale)
+
+    def withdraw(self, uids: Iterable[str]) -> None:
+        """Give up the room promised to these pods."""
+        for uid in uids:
+            if promise := self.ledger.promises.pop(uid, None):
+                self.rebook([self.pods[uid]])
+                self._room_freed(self.nodes.by_name.get(promise.node))
+
+    def refuse(self, uid: str, message: str, now: Instant) -> None:
+        """The API refused the pod's bind, and it is known to be unbound."""
+        if uid in self.ledger.promises:
+            heapq.heappush(self._alarms, (self.ledger.refuse(uid, message, now).until, uid))
+            self.withdraw([uid])
+
+    # Groups
+
+    def group(self, key: GroupKey) -> Group:
+        """The group, to be assessed again."""
+        group = self.groups.get(key)
+        if group is None:
+            group = self.groups[key] = Group(key)
+        self._dirty[group] = None
+        return group
+
+    def reconsider(self, groups: Iterable[Group]) -> None:
+        self._dirty.update(dict.fromkeys(groups))
+        self.version += 1
+
+    def could_fit(self, shape: Shape) -> bool:
+        """False for a request that no node could hold, which must not count as demand."""
+        return all(amount <= self._largest.get(resource, 0) for resource, amount in shape.request.items())
+
+    @property
+    def next_alarm(self) -> Instant | None:
+        return self._alarms[0][0] if self._alarms else None
+
+    def settle(self, now: Instant) -> None:
+        """Work out what the changes so far mean for groups, queues and lines."""
+        self.now = now = max(now, self.now)
+        while self._alarms and self._alarms[0][0] <= now:
+            uid = heapq.heappop(self._alarms)[1]
+            promise = self.ledger.promises.get(uid)
+            if promise and promise.expires is not None and promise.expires <= now:
+                self.withdraw([uid])
+            elif uid in self.pods:
+                self.rebook([self.pods[uid]])
+        if self.queues.stale:
+            changed = set(self.queues.rebuild())
+            self.reconsider([group for group in self.waiting if group.queue in changed])
+            self.lines.wake_all()
+        if self._largest != self.nodes.largest:
+            self._largest = self.nodes.largest
+            self.reconsider(self.waiting)
+        while self._dirty:
+            dirty, self._dirty = self._dirty, {}
+            self.version += 1
+            for group in dirty:
+                self._refresh(group)
+
+    def _refresh(self, group: Group) -> None:
+        if self.groups.get(group.key) is not group:
+            return
+        assess(self, group)
+        if group.step is None or group.step.purpose is not Purpose.REPAIR:
+            self.withdraw([pod.uid for pod in group.held])
+        self._recharge(group, charges(self, group))
+        self.lines.update(group)
+        if any(traits.state in UNPLACED for traits in group.members):
+            self.waiting[group] = None
+        else:
+            self.waiting.pop(group, None)
+        if group.resource:
+            self.touched[group.key] = None
+        elif not group.members:
+            del self.groups[group.key]
+            self.touched.pop(group.key, None)
+
+    def _recharge(self, group: Group, new: dict[Charge, int]) -> None:
+        old, group.charges = group.charges, new
+        if old == new:
+            return
+        for charge in old | new:
+            if delta := new.get(charge, 0) - old.get(charge, 0):
+                amounts = {charge.what: 1} if isinstance(charge.what, str) else charge.what.request
+                self.queues.charge(charge.queue, charge.pool, charge.column, amounts, delta)
+                if delta < 0 and charge.column == "allocated":
+                    self.lines.wake(quota_of(self.queues.named(charge.queue).path[-1].name))
+        for charge in old:
+            self.queues.prune(charge.queue)

@@ -1,0 +1,165 @@
+"""A group: a PodGroup and its pods, or a lone pod."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections.abc import Container, Iterator
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from muster.api.duration import Instant
+from muster.api.names import DEFAULT_QUEUE
+from muster.api.podgroup import PodGroupSpec, PodGroupStatus
+from muster.api.reasons import Wait
+from muster.cluster.pods import GroupKey, Pod, State, Traits, seniority
+from muster.cluster.queues import Column
+from muster.cluster.resources import Resource
+from muster.cluster.shapes import Shape
+
+if TYPE_CHECKING:
+    from muster.cluster.lines import Cohort, Rank
+    from muster.cluster.runs import Run
+
+
+class Minimum(NamedTuple):
+    """A number of pods, of which so many must have each role."""
+
+    size: int
+    roles: tuple[tuple[str, int], ...] = ()
+
+    def less(self, have: dict[str, int]) -> Minimum:
+        """What is still missing, given so many members of each role."""
+        roles = tuple((role, short) for role, count in self.roles if (short := count - have.get(role, 0)) > 0)
+        return Minimum(max(self.size - sum(have.values()), sum(count for _, count in roles)), roles)
+
+    def capped(self, other: Minimum) -> Minimum:
+        caps = dict(other.roles)
+        return Minimum(min(self.size, other.size), tuple((r, min(count, caps.get(r, 0))) for r, count in self.roles))
+
+
+ONE = Minimum(1)
+
+
+class Purpose(IntEnum):
+    REPAIR = 0
+    START = 1
+    """The minimum of a new run."""
+    GROW = 2
+    """The rest of a minimum that was raised."""
+    ELASTIC = 3
+
+
+class Ask(NamedTuple):
+    """Waiting members that are interchangeable, oldest first."""
+
+    role: str
+    pods: list[Pod]
+
+    @property
+    def shape(self) -> Shape:
+        return self.pods[0].shape
+
+
+class Step(NamedTuple):
+    """What a group needs next, all or nothing."""
+
+    purpose: Purpose
+    need: Minimum
+    asks: tuple[Ask, ...]
+
+    @property
+    def has_choice(self) -> bool:
+        return sum(len(ask.pods) for ask in self.asks) > self.need.size
+
+
+class Charge(NamedTuple):
+    queue: str
+    pool: str
+    column: Column
+    what: Shape | str
+    """A shape, or for the column `groups`, `running` or `pending`."""
+
+
+class Group:
+    __slots__ = (
+        "assessed",
+        "charges",
+        "cohort",
+        "fault",
+        "key",
+        "members",
+        "priority",
+        "queue",
+        "rank",
+        "resource",
+        "run",
+        "short_since",
+        "step",
+        "successes",
+    )
+
+    def __init__(self, key: GroupKey) -> None:
+        self.key = key
+        self.resource: Resource[PodGroupSpec, PodGroupStatus] | None = None
+        self.members: dict[Traits, list[Pod]] = {}
+        self.run: Run | None = None
+        self.successes: list[Pod] | None = None
+        """Members that succeeded since the last assessment. They may be gone by the next."""
+        self.assessed = False
+
+        # The rest is set by each assessment.
+        self.queue = DEFAULT_QUEUE
+        self.priority = 0
+        self.step: Step | None = None
+        self.fault: Wait | None = None
+        """Why its waiting pods cannot be bound, whatever room there is."""
+        self.short_since: Instant | None = None
+        """Since when it has needed repair."""
+        self.charges: dict[Charge, int] = {}
+        self.cohort: Cohort | None = None
+        self.rank: Rank | None = None
+
+    @property
+    def spec(self) -> PodGroupSpec | None:
+        return self.resource.spec if self.resource else None
+
+    @property
+    def minimum(self) -> Minimum:
+        spec = self.spec
+        if spec is None:
+            return self.run.minimum if self.run else ONE
+        return Minimum(max(spec.min_member, sum(spec.roles.values())), tuple(sorted(spec.roles.items())))
+
+    def add(self, pod: Pod, traits: Traits) -> None:
+        pod.traits = traits
+        insort(self.members.setdefault(traits, []), pod, key=seniority)
+
+    def remove(self, pod: Pod) -> None:
+        assert pod.traits is not None
+        pods = self.members[pod.traits]
+        if len(pods) == 1:
+            del self.members[pod.traits]
+        else:
+            del pods[bisect_left(pods, seniority(pod), key=seniority)]
+        pod.traits = None
+
+    def by_role(self, states: Container[State]) -> dict[str, int]:
+        counts: dict[str, int] = {}
+        for traits, pods in self.members.items():
+            if traits.state in states:
+                counts[traits.role] = counts.get(traits.role, 0) + len(pods)
+        return counts
+
+    def count(self, *states: State) -> int:
+        return sum(len(pods) for traits, pods in self.members.items() if traits.state in states)
+
+    def pods(self, *states: State) -> Iterator[Pod]:
+        return (pod for traits, pods in self.members.items() if traits.state in states for pod in pods)
+
+    @property
+    def held(self) -> list[Pod]:
+        """The waiting members that room is kept for."""
+        return [pod for traits, pods in self.members.items() if traits.held for pod in pods]
+
+    def __repr__(self) -> str:
+        return f"<Group {self.key}>"

@@ -1,0 +1,101 @@
+"""API objects in, changes to the cluster's books out."""
+
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+from muster.api import kinds, objects
+from muster.api.kinds import Kind
+from muster.api.names import DEFAULT_POOL, SCHEDULER
+from muster.api.podgroup import PodGroupSpec, PodGroupStatus
+from muster.api.policy import PolicySpec, PolicyStatus
+from muster.api.queue import QueueSpec, QueueStatus
+from muster.cluster.cluster import Cluster
+from muster.cluster.lines import ROOM
+from muster.cluster.nodes import NodeFacts
+from muster.cluster.pods import GroupKey, Pod, matters
+from muster.cluster.pools import Pool
+from muster.cluster.resources import read
+from muster.cluster.shapes import Shapes
+
+
+class Feed(NamedTuple):
+    """How the objects of one kind reach the books."""
+
+    key: Callable[[objects.Meta], Any]
+    put: Callable[[Any, Any], None]
+    """Takes the key and the object, or None for an object that is gone."""
+    known: Callable[[], Collection[Any]]
+    """The keys that the books hold, so that a fresh list can reveal deletions."""
+
+
+def _name(meta: objects.Meta) -> str:
+    return meta.name
+
+
+class Intake:
+    def __init__(self, cluster: Cluster, scheduler_names: Collection[str] = (SCHEDULER,)) -> None:
+        self._cluster = cluster
+        self._scheduler_names = scheduler_names
+        self._shapes = Shapes()
+        self.feeds: dict[Kind[objects.Object], Feed] = {
+            kinds.NAMESPACES: Feed(_name, self._namespace, lambda: cluster.queries.namespace_labels),
+            kinds.PRIORITY_CLASSES: Feed(_name, self._priority_class, lambda: cluster.priorities),
+            kinds.POLICIES: Feed(_name, self._policy, lambda: cluster.pools),
+            kinds.QUEUES: Feed(
+                _name, self._queue, lambda: [q.name for q in cluster.queues.by_name.values() if q.resource]
+            ),
+            kinds.POD_GROUPS: Feed(
+                lambda meta: GroupKey(meta.namespace, meta.name),
+                self._pod_group,
+                lambda: [key for key, group in cluster.groups.items() if group.resource],
+            ),
+            kinds.NODES: Feed(_name, self._node, lambda: [n.name for n in cluster.nodes.by_name.values() if n.present]),
+            kinds.PODS: Feed(lambda meta: meta.uid, self._pod, lambda: cluster.pods),
+        }
+
+    def _pod(self, uid: str, pod: objects.Pod | None) -> None:
+        ours = pod is not None and pod.spec.scheduler_name in self._scheduler_names
+        if pod is not None and matters(pod, ours):
+            self._cluster.put_pod(Pod(pod, self._shapes.of(pod), ours))
+        else:
+            self._cluster.remove_pod(uid)
+
+    def _node(self, name: str, node: objects.Node | None) -> None:
+        cluster = self._cluster
+        if cluster.nodes.update(name, NodeFacts.of(node) if node else None):
+            cluster.lines.wake(ROOM)
+            cluster.version += 1
+
+    def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:
+        self._cluster.group(key).resource = read(source, PodGroupSpec, PodGroupStatus) if source else None
+
+    def _queue(self, name: str, source: objects.Custom | None) -> None:
+        self._cluster.queues.update(name, read(source, QueueSpec, QueueStatus) if source else None)
+        self._cluster.version += 1
+
+    def _policy(self, name: str, source: objects.Custom | None) -> None:
+        cluster = self._cluster
+        if name == DEFAULT_POOL:
+            old, new = cluster.pools[name], Pool(name, read(source, PolicySpec, PolicyStatus) if source else None)
+            if (old.spec, old.fault) != (new.spec, new.fault):
+                cluster.pools[name] = new
+                cluster.reconsider(cluster.waiting)
+                cluster.lines.wake_all()
+
+    def _priority_class(self, name: str, source: objects.PriorityClass | None) -> None:
+        cluster = self._cluster
+        if source is None:
+            cluster.priorities.pop(name, None)
+        else:
+            cluster.priorities[name] = source.value
+        cluster.reconsider(group for group in cluster.waiting if group.spec and group.spec.priority_class_name == name)
+
+    def _namespace(self, name: str, source: objects.Object | None) -> None:
+        cluster = self._cluster
+        old = cluster.queries.namespace_labels.pop(name, None)
+        if source is not None:
+            cluster.queries.namespace_labels[name] = source.metadata.labels
+        if old != cluster.queries.namespace_labels.get(name):
+            cluster.rebook(cluster.queries.in_namespace.get(name, {}).values())
+            cluster.reconsider(group for key, group in cluster.groups.items() if key.namespace == name and old)
+            cluster.lines.wake(ROOM)

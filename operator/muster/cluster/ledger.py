@@ -1,0 +1,52 @@
+"""Room that is promised to pods which the API does not yet show as bound."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from muster.api.duration import Instant
+from muster.api.stamp import Stamp
+from muster.cluster.pods import GroupKey
+
+FIRST_BACKOFF = 1.0
+LONGEST_BACKOFF = 60.0
+
+
+class Stage(Enum):
+    HOLD = "hold"
+    """Kept for a gang that cannot be bound yet. Planned afresh whenever the gang is tried."""
+    BIND = "bind"
+    """A bind is on its way. It has no expiry: only the API can settle whether it took effect."""
+
+
+class Promise(NamedTuple):
+    owner: GroupKey
+    node: str
+    stage: Stage
+    stamp: Stamp
+    revision: int
+    """The node's revision when the promise was made."""
+    expires: Instant | None = None
+
+
+class Refusal(NamedTuple):
+    """The API's answer to a pod's last bind."""
+
+    message: str
+    tries: int
+    until: Instant
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.promises: dict[str, Promise] = {}
+        self.refusals: dict[str, Refusal] = {}
+
+    def refuse(self, uid: str, message: str, now: Instant) -> Refusal:
+        count = self.refusals[uid].tries + 1 if uid in self.refusals else 1
+        backoff = min(FIRST_BACKOFF * 2 ** min(count - 1, 10), LONGEST_BACKOFF)
+        self.refusals[uid] = Refusal(message, count, now + backoff)
+        return self.refusals[uid]
+
+    def forget(self, uid: str) -> None:
+        self.promises.pop(uid, None)
+        self.refusals.pop(uid, None)

@@ -1,0 +1,207 @@
+"""Nodes as arrays: one row for each resource, one slot for each node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from muster.api import objects
+from muster.api.names import DEFAULT_POOL
+from muster.api.quantity import Amounts, add, parse_all, round_up
+from muster.cluster.pods import Pod
+
+Mask = NDArray[np.bool_]
+Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
+T = TypeVar("T")
+
+# Rows hold int64, and `1E` CPU does not fit one. Sums stay exact in Python integers; only the rows are clamped.
+CEILING = 2**62
+MEMO_SIZE = 4096
+_DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+
+
+class NodeFacts(NamedTuple):
+    labels: dict[str, str]
+    taints: tuple[objects.Taint, ...]
+    cordoned: bool
+    allocatable: Amounts
+
+    @classmethod
+    def of(cls, node: objects.Node) -> NodeFacts:
+        amounts = round_up(parse_all(node.status.allocatable))
+        allocatable = {resource: min(amount, CEILING - 1) for resource, amount in amounts.items() if amount > 0}
+        return cls(node.metadata.labels, node.spec.taints, node.spec.unschedulable, allocatable)
+
+
+_ABSENT = NodeFacts({}, (), False, {})
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """Also stands for a node that pods name but that does not exist, so that event order does not matter."""
+
+    name: str
+    index: int
+    facts: NodeFacts = _ABSENT
+    pool: str = DEFAULT_POOL
+    used: Amounts = field(default_factory=dict)
+    foreign: Amounts = field(default_factory=dict)
+    pods: dict[str, Pod] = field(default_factory=dict)
+    revision: int = 0
+    """Rises with each change that Muster did not plan, and that could spoil a plan for this node."""
+
+    @property
+    def present(self) -> bool:
+        return self.facts is not _ABSENT
+
+
+class Column(NamedTuple):
+    """One label over all nodes. `values[codes[node.index]]` is the node's value; code 0 means no such label."""
+
+    codes: Counts
+    values: list[str | None]
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self.by_name: dict[str, Node] = {}
+        self.slots: list[Node | None] = []
+        self.free: dict[str, Counts] = {}
+        self.version = 0
+        """Rises with every change to the rows."""
+        self._foreign: dict[str, Floats] = {}
+        self._vacant: list[int] = []
+        self._memo: dict[Hashable, Any] = {}
+
+    @property
+    def size(self) -> int:
+        """The length of every row."""
+        return len(self.slots)
+
+    def at(self, index: int) -> Node:
+        return cast(Node, self.slots[index])
+
+    def named(self, name: str) -> Node:
+        node = self.by_name.get(name)
+        if node is None:
+            if not self._vacant:
+                self._grow()
+            node = self.by_name[name] = Node(name, self._vacant.pop())
+            self.slots[node.index] = node
+        return node
+
+    def _grow(self) -> None:
+        extra = max(8, self.size // 8)
+        self._vacant = list(reversed(range(self.size, self.size + extra)))
+        self.slots += [None] * extra
+        self.free = {resource: np.pad(row, (0, extra)) for resource, row in self.free.items()}
+        self._foreign = {resource: np.pad(row, (0, extra)) for resource, row in self._foreign.items()}
+        self._changed()
+
+    def _changed(self) -> None:
+        self._memo.clear()
+        self.version += 1
+
+    def update(self, name: str, facts: NodeFacts | None) -> bool:
+        """Set or delete a node. False when nothing that scheduling reads has changed, as with a heartbeat."""
+        node = self.named(name)
+        if facts is not None and node.present and facts == node.facts:
+            return False
+        node.facts = facts or _ABSENT
+        node.revision += 1
+        for resource in node.facts.allocatable.keys() - self.free.keys():
+            self.free[resource] = np.zeros(self.size, np.int64)
+            self._foreign[resource] = np.zeros(self.size)
+            for other in self.by_name.values():
+                self._write(other, resource)
+        for resource in self.free:
+            self._write(node, resource)
+        self._changed()
+        self.prune(node)
+        return True
+
+    def prune(self, node: Node) -> None:
+        """Give up the slot of a node that neither exists nor has pods."""
+        if not node.present and not node.pods and self.by_name.get(node.name) is node:
+            del self.by_name[node.name]
+            self.slots[node.index] = None
+            self._vacant.append(node.index)
+
+    def _write(self, node: Node, resource: str) -> None:
+        free = node.facts.allocatable.get(resource, 0) - node.used.get(resource, 0)
+        self.free[resource][node.index] = max(free, -CEILING)
+        self._foreign[resource][node.index] = min(node.foreign.get(resource, 0), CEILING)
+
+    def charge(self, node: Node, pod: Pod, times: int) -> None:
+        """Take (1) or give back (-1) the pod's room."""
+        request = pod.shape.request
+        add(node.used, request, times)
+        if pod.group is None:
+            add(node.foreign, request, times)
+        if times > 0:
+            node.pods[pod.uid] = pod
+        else:
+            del node.pods[pod.uid]
+        for resource in request:
+            if resource in self.free:
+                self._write(node, resource)
+        self.version += 1
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A value that depends only on the nodes' facts, kept until one changes. Callers must not modify it."""
+        if key not in self._memo:
+            value = compute()
+            if len(self._memo) >= MEMO_SIZE:
+                self._memo.clear()
+            self._memo[key] = value
+        return cast(T, self._memo[key])
+
+    def where(self, test: Callable[[Node], bool]) -> Mask:
+        return np.fromiter((node is not None and node.present and test(node) for node in self.slots), np.bool_)
+
+    @property
+    def present(self) -> Mask:
+        return self.memo("present", lambda: self.where(lambda _: True))
+
+    def in_pool(self, pool: str) -> Mask:
+        return self.memo(("pool", pool), lambda: self.where(lambda node: node.pool == pool))
+
+    def allocatable(self, resource: str) -> Counts:
+        def compute() -> Counts:
+            return np.fromiter(
+                (node.facts.allocatable.get(resource, 0) if node else 0 for node in self.slots), np.int64
+            )
+
+        return self.memo(("allocatable", resource), compute)
+
+    @property
+    def largest(self) -> Amounts:
+        """The most that one node offers of each resource."""
+        return self.memo("largest", lambda: {each: int(self.allocatable(each).max()) for each in self.free})
+
+    def column(self, label: str) -> Column:
+        def compute() -> Column:
+            codes: dict[str | None, int] = {None: 0}
+            found = [codes.setdefault(node.facts.labels.get(label), len(codes)) if node else 0 for node in self.slots]
+            return Column(np.array(found, np.int64), list(codes))
+
+        return self.memo(("column", label), compute)
+
+    def capacity(self, pool: str) -> dict[str, float]:
+        """What queues can share: the usable nodes, plus our pods' room on the others, less other schedulers' pods."""
+        usable = self.memo("usable", lambda: self.where(_usable))
+        capacity = {}
+        for resource, free in self.free.items():
+            offered = self.allocatable(resource) - self._foreign[resource]
+            room = np.where(usable, offered, offered - free)
+            capacity[resource] = float(room.clip(min=0).sum(where=self.in_pool(pool)))
+        return capacity
+
+
+def _usable(node: Node) -> bool:
+    return not node.facts.cordoned and not any(taint.key in _DOWN for taint in node.facts.taints)

@@ -1,0 +1,135 @@
+"""A run: one start of a gang, and the members that have succeeded since.
+
+Members that succeeded count toward the minimum, but only for pods that belong to the same run. The replacement of a
+failed member does; a Job's next wave does not. They are told apart by `expected`: the number of members that the run
+had while it was whole, less those that succeeded. A waiting pod belongs to the run while fewer than that are running.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from muster.api.podgroup import RunRecord
+from muster.api.stamp import Stamp
+from muster.cluster.groups import Group, Minimum, Purpose
+from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State
+
+
+def short_id(uid: str) -> str:
+    return uid[-12:]
+
+
+@dataclass(slots=True)
+class Run:
+    id: str
+    started: int
+    queue: str
+    priority: int
+    minimum: Minimum
+    expected: int = 0
+    owners: set[str] = field(default_factory=set)
+    succeeded: dict[str, str] = field(default_factory=dict)
+    """Role by short UID, for as many as can count toward the minimum."""
+    credit: Counter[str] = field(default_factory=Counter)
+    """The same, counted by role."""
+
+    @classmethod
+    def from_record(cls, record: RunRecord) -> Run:
+        minimum = Minimum(record.size, tuple(sorted(record.roles.items())))
+        terms = record.id, record.started, record.queue, record.priority, minimum
+        succeeded = dict(record.succeeded)
+        return cls(*terms, record.expected, set(record.owners), succeeded, Counter(succeeded.values()))
+
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(self.id, self.started, self.queue, self.priority, *self.minimum)
+
+    @property
+    def record(self) -> RunRecord:
+        return RunRecord(
+            id=self.id,
+            started=self.started,
+            queue=self.queue,
+            priority=self.priority,
+            size=self.minimum.size,
+            roles=dict(self.minimum.roles),
+            expected=self.expected,
+            owners=sorted(self.owners),
+            succeeded=self.succeeded,
+        )
+
+    def note_success(self, pod: Pod, role: str, *, maybe_counted: bool) -> None:
+        if (pod.stamp and pod.stamp.run != self.id) or short_id(pod.uid) in self.succeeded:
+            return
+        if len(self.succeeded) < self.minimum.size or self.credit[role] < dict(self.minimum.roles).get(role, 0):
+            self.succeeded[short_id(pod.uid)] = role
+            self.credit[role] += 1
+        elif maybe_counted:
+            return
+        self.expected = max(0, self.expected - 1)
+
+
+def _from_pods(group: Group, stamp: Stamp) -> Run:
+    run = Run(stamp.run, stamp.started, stamp.queue, stamp.priority, Minimum(stamp.size, stamp.roles))
+    for traits, pods in group.members.items():
+        ours = traits.stamp.run == run.id if traits.stamp else traits.state in ACTIVE
+        if ours and traits.state in (*ACTIVE, State.SUCCEEDED):
+            run.expected += len(pods)
+            run.owners.add(traits.owner)
+        elif traits.state in UNPLACED and (early := sum(pod.created < stamp.started for pod in pods)):
+            run.expected += early
+            run.owners.add(traits.owner)
+    run.expected = max(run.expected, stamp.size)
+    return run
+
+
+def follow(group: Group, successes: list[tuple[Pod, str]], unstamped: Stamp) -> None:
+    """Bring the group's run up to date. `unstamped` holds the terms for members that somebody else bound."""
+    run, first = group.run, not group.assessed
+    if first and group.resource and group.resource.status.run:
+        run = Run.from_record(group.resource.status.run)
+    restored = run if first else None
+
+    states = (*ACTIVE, State.SUCCEEDED) if first else ACTIVE
+    stamps = [traits.stamp for traits in group.members if traits.stamp and traits.state in states]
+    active = group.by_role(ACTIVE)
+    if stamps:
+        newest = max(stamps, key=lambda stamp: (stamp.started, run is not None and stamp.run != run.id, stamp.size))
+        if run is None or (newest.run != run.id and newest.started >= run.started):
+            run = _from_pods(group, newest)
+    elif active and run is None:
+        run = _from_pods(group, unstamped)
+
+    if run is not None:
+        for pod, role in successes:
+            run.note_success(pod, role, maybe_counted=run is restored)
+        live = group.count(*ACTIVE, *UNPLACED)
+        if not group.minimum.less(active).size:
+            run.minimum = group.minimum
+        if active and not run.minimum.less(active).size:
+            run.expected = max(run.expected, live)
+            run.owners = {traits.owner for traits in group.members if traits.state in (*ACTIVE, *UNPLACED)}
+        if not live and run.owners <= {""}:
+            run.expected = 0  # No controller will replace what is missing.
+        if not active and not run.succeeded:
+            run = None
+    group.run = run
+
+
+def next_need(group: Group) -> tuple[Purpose, Minimum]:
+    """What the group's waiting pods must add up to."""
+    run, minimum = group.run, group.minimum
+    if run is None:
+        return Purpose.START, minimum
+    have = group.by_role(ACTIVE)
+    had = run.minimum.capped(minimum)
+    if run.succeeded and had.less(have).size:
+        owners = {traits.owner for traits in group.members if traits.state in UNPLACED}
+        if run.expected <= sum(have.values()) or not owners <= run.owners:
+            return Purpose.START, minimum
+    have = run.credit + Counter(have)
+    for purpose, target in ((Purpose.REPAIR, had), (Purpose.GROW, minimum)):
+        if (missing := target.less(have)).size:
+            return purpose, missing
+    return Purpose.ELASTIC, Minimum(1)

@@ -1,0 +1,131 @@
+"""What a pod asks for, interned: batch pods come in few shapes, so most work is done once for each."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from muster.api import objects, selector
+from muster.api.names import MIN_MEMBER_ANNOTATION
+from muster.api.quantity import Amounts
+from muster.api.reasons import Reason, Wait
+from muster.api.requests import effective_request, is_sidecar, resize_is_infeasible
+from muster.api.selector import Selector
+
+
+class NodeConstraints(NamedTuple):
+    """The part of a shape that depends on nodes alone, so that its answer holds until a node changes."""
+
+    selector: Selector
+    affinity: objects.NodeSelector | None
+    tolerations: tuple[objects.Toleration, ...]
+
+
+class PodQuery(NamedTuple):
+    """Which pods an affinity term is about. Without a selector it is about none."""
+
+    selector: Selector | None
+    namespaces: frozenset[str]
+    namespace_selector: Selector | None
+
+
+class Term(NamedTuple):
+    query: PodQuery
+    topology_key: str
+
+
+@dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
+class Shape:
+    request: Amounts
+    priority: int
+    constraints: NodeConstraints
+    ports: tuple[objects.Port, ...]
+    repels: tuple[Term, ...]
+    fault: Wait | None
+    """Set when no node can be chosen for such a pod."""
+
+    @property
+    def queries(self) -> list[PodQuery]:
+        return [term.query for term in self.repels]
+
+
+def _term(term: objects.PodAffinityTerm, namespace: str) -> Term:
+    labels, namespace_labels = term.label_selector, term.namespace_selector
+    own = () if term.namespaces or namespace_labels is not None else (namespace,)
+    query = PodQuery(
+        None if labels is None else selector.from_object(labels),
+        frozenset(term.namespaces or own),
+        None if namespace_labels is None else selector.from_object(namespace_labels),
+    )
+    return Term(query, term.topology_key)
+
+
+def _host_ports(spec: objects.PodSpec) -> tuple[objects.Port, ...]:
+    containers = (*spec.containers, *filter(is_sidecar, spec.init_containers))
+    return tuple(
+        objects.Port(port.host_port, port.host_ip or "0.0.0.0", port.protocol)
+        for container in containers
+        for port in container.ports
+        if port.host_port > 0
+    )
+
+
+def _unsupported(pod: objects.Pod) -> Wait | None:
+    spec = pod.spec
+    used = {
+        "required pod affinity": spec.affinity.pod_affinity.required,
+        "topologySpreadConstraints with DoNotSchedule": any(
+            each.when_unsatisfiable == "DoNotSchedule" for each in spec.topology_spread_constraints
+        ),
+        "resourceClaims": spec.resource_claims,
+        "workloadRef": spec.workload_ref,
+        "schedulingGroup": spec.scheduling_group,
+        f"the annotation {MIN_MEMBER_ANNOTATION}": pod.metadata.annotations.min_member is not None,
+    }
+    names = [name for name, present in used.items() if present]
+    names += sorted({f"{kind} volumes" for volume in spec.volumes for kind in msgspec.to_builtins(volume)})
+    if not names:
+        return None
+    return Wait(Reason.UNSUPPORTED, f"Muster cannot evaluate {', '.join(names)}. Remove it, or use another scheduler.")
+
+
+class Shapes:
+    def __init__(self) -> None:
+        self._by_source: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+        self._by_content: WeakValueDictionary[object, Shape] = WeakValueDictionary()
+        self._encode = msgspec.msgpack.Encoder().encode
+
+    def of(self, pod: objects.Pod) -> Shape:
+        """Equal shapes are one object, however their pods spell them."""
+        spec, status = pod.spec, pod.status
+        source = self._encode(
+            (
+                msgspec.structs.replace(spec, node_name="", scheduling_gates=()),
+                pod.metadata.namespace,
+                pod.metadata.annotations.min_member,
+                status.container_statuses,
+                status.init_container_statuses,
+                status.resources,
+                status.allocated_resources,
+                resize_is_infeasible(status),
+            )
+        )
+        shape = self._by_source.get(source)
+        if shape is None:
+            shape = self._by_source[source] = self._build(pod)
+        return shape
+
+    def _build(self, pod: objects.Pod) -> Shape:
+        spec, affinity = pod.spec, pod.spec.affinity
+        request = effective_request(pod)
+        rest = (
+            spec.priority,
+            NodeConstraints(
+                selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
+            ),
+            _host_ports(spec),
+            tuple(_term(term, pod.metadata.namespace) for term in affinity.pod_anti_affinity.required),
+            _unsupported(pod),
+        )
+        return self._by_content.setdefault((*request.items(), rest), Shape(request, *rest))

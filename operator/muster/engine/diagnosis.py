@@ -1,0 +1,89 @@
+"""The words for a step that finds no room."""
+
+import math
+
+import numpy as np
+
+from muster.api.reasons import Reason, Wait, plural
+from muster.cluster.cluster import Cluster
+from muster.cluster.groups import Group
+from muster.cluster.nodes import CEILING, Mask
+from muster.cluster.pods import Pod
+from muster.engine import quota
+from muster.engine.choice import choose
+from muster.engine.filters import NODE_FILTERS, ROOM_FILTERS, eligible
+from muster.engine.filters.verdict import Verdict
+from muster.engine.placement import place_most
+from muster.engine.plan import Plan
+
+MOST_CAUSES = 5
+
+
+def diagnose(plan: Plan, group: Group) -> Wait | None:
+    """None if it fits by now."""
+    step, cluster = group.step, plan.cluster
+    assert step is not None
+    with plan.attempt() as attempt:
+        attempt.lift(group.held)
+        placed = place_most(attempt, step, quota.headroom(quota.caps(cluster, group)), plan.candidates)
+        if len(placed) == step.need.size:
+            return None
+        left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]
+        causes = _causes(cluster, left[0], plan.candidates)
+        sentences = [f"{len(placed):,} of {plural(step.need.size, 'pod fits', 'pods fit')}.", _counted(causes)]
+    sentences.append(_remedy(cluster, left, plan.candidates))
+    subject = "this pod" if step.need.size == 1 else "the gang"
+    briefs = tuple(f"No room for {subject}: nodes {verdict.many}." for verdict, _ in causes)
+    briefs = briefs or (f"No room for {subject}: there are no nodes.",)
+    return Wait(Reason.UNSCHEDULABLE, " ".join(filter(None, sentences)), briefs)
+
+
+def _causes(cluster: Cluster, pod: Pod, candidates: Mask) -> list[tuple[Verdict, Mask]]:
+    """Each node under the first rule that it fails. Want of room comes first: those nodes are the nearest misses."""
+    remaining = candidates.copy()
+    causes: list[tuple[Verdict, Mask]] = []
+    for filters in (NODE_FILTERS, ROOM_FILTERS):
+        found: dict[str, tuple[Verdict, Mask]] = {}
+        for verdict in (verdict for check in filters for verdict in check(cluster, pod)):
+            ruled_out = remaining & (verdict.bound <= 0)
+            if ruled_out.any():
+                remaining &= ~ruled_out
+                found[verdict.many] = verdict, ruled_out | found.get(verdict.many, (verdict, ruled_out))[1]
+        causes = sorted(found.values(), key=lambda cause: -np.count_nonzero(cause[1])) + causes
+    return causes
+
+
+def _counted(causes: list[tuple[Verdict, Mask]]) -> str:
+    parts: list[str] = []
+    for verdict, nodes in causes[:MOST_CAUSES]:
+        count = int(np.count_nonzero(nodes))
+        part = f"{f'{count:,}' if parts else plural(count, 'node')} {verdict.one if count == 1 else verdict.many}"
+        parts.append(f"{part} ({verdict.detail(nodes)})" if verdict.detail else part)
+    if others := sum(int(np.count_nonzero(nodes)) for _, nodes in causes[MOST_CAUSES:]):
+        parts.append(f"{others:,} fail other rules")
+    return f"{', '.join(parts)}." if parts else "There are no nodes."
+
+
+def _remedy(cluster: Cluster, pods: list[Pod], candidates: Mask) -> str:
+    """How many more nodes of a kind that exists would hold these pods."""
+    nodes = cluster.nodes
+    by_shape: dict[object, list[Pod]] = {}
+    for pod in pods:
+        by_shape.setdefault(pod.shape, []).append(pod)
+    suitable, needed = candidates, np.zeros(nodes.size)
+    for like in by_shape.values():
+        shape = like[0].shape
+        exclusive = shape.ports or any(term.query in like[0].matches for term in shape.repels)
+        each = np.full(nodes.size, 1 if exclusive else CEILING)
+        for resource, amount in shape.request.items():
+            each = np.minimum(each, nodes.allocatable(resource) // min(amount, CEILING))
+        allowed = eligible(cluster, like[0]) & candidates
+        if allowed.any() and not each[allowed].any():
+            return "No node that it may use is large enough: ask for less, or add a larger node."
+        suitable = suitable & allowed & (each > 0)
+        needed += np.ceil(len(like) / each.clip(min=1))
+    if not suitable.any():
+        return ""
+    index = int(np.where(suitable, needed, math.inf).argmin())
+    more = "One more node" if needed[index] == 1 else f"{int(needed[index]):,} more nodes"
+    return f"{more} like {nodes.at(index).name} would do."

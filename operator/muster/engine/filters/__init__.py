@@ -1,0 +1,28 @@
+"""One file for each Kubernetes rule about where a pod may run."""
+
+import numpy as np
+
+from muster.cluster.cluster import Cluster
+from muster.cluster.nodes import Mask
+from muster.cluster.pods import Pod
+from muster.engine.filters import anti_affinity, cordons, node_affinity, ports, resources, taints
+from muster.engine.filters.verdict import Filter
+
+NODE_FILTERS: tuple[Filter, ...] = (node_affinity.check, cordons.check, taints.check)
+"""These read only the shape's node constraints and the nodes' facts. No eviction could change their answer."""
+
+ROOM_FILTERS: tuple[Filter, ...] = (resources.check, ports.check, anti_affinity.check)
+"""These depend on the pods that are there."""
+
+
+def eligible(cluster: Cluster, pod: Pod) -> Mask:
+    """The nodes that pass every node filter."""
+
+    def compute() -> Mask:
+        mask = cluster.nodes.present
+        for check in NODE_FILTERS:
+            for verdict in check(cluster, pod):
+                mask = np.logical_and(mask, verdict.bound)
+        return mask
+
+    return cluster.nodes.memo(pod.shape.constraints, compute)

@@ -1,0 +1,120 @@
+"""The state of one cycle, and the undo log that every action shares."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from types import TracebackType
+
+from muster.api.duration import Instant
+from muster.api.names import DEFAULT_POOL
+from muster.api.policy import Placement
+from muster.api.stamp import Stamp
+from muster.cluster.cluster import Cluster
+from muster.cluster.groups import Group, Purpose
+from muster.cluster.ledger import Promise, Stage
+from muster.cluster.nodes import Mask, Node
+from muster.cluster.pods import Pod
+from muster.cluster.runs import short_id
+from muster.engine.decisions import Bind
+from muster.engine.ranking import Ranking
+
+
+class Plan:
+    def __init__(self, cluster: Cluster, now: Instant) -> None:
+        self.cluster = cluster
+        self.now = now
+        self.pool = cluster.pools[DEFAULT_POOL]
+        self._ranking: Ranking | None = None
+        self._ranked: tuple[Hashable, Mask | None, Placement | None, int] = (None, None, None, -1)
+        cluster.settle(now)
+
+    @property
+    def candidates(self) -> Mask:
+        return self.cluster.nodes.in_pool(self.pool.name)
+
+    def attempt(self) -> Attempt:
+        return Attempt(self)
+
+    def ranking(self, pod: Pod, candidates: Mask, placement: Placement) -> Ranking:
+        """The last ranking serves again for a like pod, as long as only its own choices have changed the nodes."""
+        kind, version = (pod.shape, pod.matches), self.cluster.nodes.version
+        last = self._ranked
+        if (
+            self._ranking is None
+            or (last[0], last[3]) != (kind, version)
+            or last[1] is not candidates
+            or last[2] is not placement
+        ):
+            self._ranking = Ranking(self.cluster, pod, candidates, placement)
+            self._ranked = kind, candidates, placement, version
+        return self._ranking
+
+    def ranking_followed(self) -> None:
+        """The nodes have changed just as the last ranking chose."""
+        self._ranked = (*self._ranked[:3], self.cluster.nodes.version)
+
+    def promise(self, group: Group, pods: Sequence[Pod], stage: Stage, expires: Instant | None = None) -> None:
+        """Enter the places that a kept attempt gave these pods into the ledger."""
+        assert group.step is not None
+        if group.run and group.step.purpose is not Purpose.START:
+            stamp = group.run.stamp
+        else:
+            # A later run must never seem the older one, even if it starts within the second or the clock steps back.
+            started = max(int(self.now), group.run.started + 1 if group.run else 0)
+            stamp = Stamp(short_id(pods[0].uid), started, group.queue, group.priority, *group.minimum)
+        promises = {
+            pod: Promise(group.key, pod.node.name, stage, stamp, pod.node.revision, expires) for pod in pods if pod.node
+        }
+        self.cluster.promise(group, promises)
+        self.cluster.settle(self.now)
+
+    def bind(self, group: Group, pods: Sequence[Pod]) -> Bind:
+        self.promise(group, pods, Stage.BIND)
+        return Bind(group.key, tuple(pod.uid for pod in pods))
+
+
+class Attempt:
+    """Changes to the nodes that are undone on exit unless kept. No event may be applied while one is open."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._seat = plan.cluster.occupancy.seat
+        self._log: list[tuple[Pod, Node | None]] = []
+
+    def __enter__(self) -> Attempt:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.roll_back(0)
+
+    def move(self, pod: Pod, node: Node | None) -> None:
+        self._log.append((pod, pod.node))
+        self._seat(pod, node)
+
+    def lift(self, pods: Sequence[Pod]) -> None:
+        for pod in pods:
+            self.move(pod, None)
+
+    def place(self, pods: Sequence[Pod], candidates: Mask, placement: Placement) -> int:
+        """Put like pods on the best nodes, until one finds none. Returns how many were placed."""
+        ranking = self.plan.ranking(pods[0], candidates, placement)
+        placed = 0
+        for pod in pods:
+            if (node := ranking.take()) is None:
+                break
+            self.move(pod, node)
+            placed += 1
+        self.plan.ranking_followed()
+        return placed
+
+    def checkpoint(self) -> int:
+        return len(self._log)
+
+    def roll_back(self, checkpoint: int) -> None:
+        while len(self._log) > checkpoint:
+            self._seat(*self._log.pop())
+
+    def keep(self) -> None:
+        self._log.clear()
