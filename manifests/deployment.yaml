@@ -1,0 +1,39 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: muster
+  namespace: muster-system
+  labels: {app.kubernetes.io/name: muster}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: muster}
+    spec:
+      serviceAccountName: muster
+      priorityClassName: system-cluster-critical
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: muster
+        image: muster
+        args: [run, "--listen=0.0.0.0:8080"]
+        ports:
+        - {name: http, containerPort: 8080}
+        readinessProbe:
+          httpGet: {path: /readyz, port: http}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          periodSeconds: 20
+          timeoutSeconds: 10
+        resources:
+          requests: {cpu: 500m, memory: 512Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}

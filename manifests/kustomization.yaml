@@ -1,0 +1,13 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- rbac.yaml
+- flowschema.yaml
+- deployment.yaml
+- service.yaml
+# Build the image from the Dockerfile, push it to your registry, and name it here.
+images:
+- name: muster
+  newName: registry.invalid/muster
+  newTag: 0.1.0

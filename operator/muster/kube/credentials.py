@@ -1,0 +1,93 @@
+"""Where the API server is, and how to prove who we are."""
+
+import asyncio
+import logging
+import os
+import ssl
+import time
+
+import aiohttp
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import Configuration
+
+log = logging.getLogger(__name__)
+
+RELOAD_PAUSE = 1.0
+PLUGIN_TIMEOUT = 60.0
+
+
+class NoCredentials(Exception):
+    pass
+
+
+class Credentials:
+    """From a kubeconfig, or from the pod's ServiceAccount. Read again when the API server refuses them."""
+
+    def __init__(self, kubeconfig: str | None = None) -> None:
+        self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
+        self._configuration = Configuration()
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._loaded_at = 0.0
+        self._reloading = asyncio.Lock()
+
+    @property
+    def server(self) -> str:
+        return str(self._configuration.host).rstrip("/")
+
+    async def load(self) -> None:
+        configuration = Configuration()
+        self._loaded_at = time.monotonic()
+        try:
+            if self._kubeconfig is None and "KUBERNETES_SERVICE_HOST" in os.environ:
+                config.load_incluster_config(client_configuration=configuration)
+            else:
+                async with asyncio.timeout(PLUGIN_TIMEOUT):
+                    await config.load_kube_config(
+                        self._kubeconfig, client_configuration=configuration, persist_config=False
+                    )
+            if configuration.ssl_ca_cert:
+                self._tls.load_verify_locations(configuration.ssl_ca_cert)
+            else:
+                self._tls.load_default_certs()
+            if configuration.cert_file:
+                self._tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+        except Exception as error:  # The loader lets YAML, key and file errors through as they come.
+            source = self._kubeconfig or "the ServiceAccount or ~/.kube/config"
+            raise NoCredentials(f"cannot read cluster credentials from {source}: {error}") from error
+        if not configuration.verify_ssl:
+            self._tls.check_hostname = False
+            self._tls.verify_mode = ssl.CERT_NONE
+        self._configuration = configuration
+
+    def session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            # No limit: callers bound their own requests, so that a Lease renewal never queues behind binds.
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
+            middlewares=(self._authenticate,),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # Compressing a list costs the API server more than sending it.
+            headers={"User-Agent": "muster", "Accept-Encoding": "identity"},
+            proxy=self._configuration.proxy,
+            read_bufsize=2**20,
+        )
+
+    async def _authenticate(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        configuration = self._configuration
+        request.server_hostname = configuration.tls_server_name
+        # In a cluster, this call also rereads the token file each minute.
+        if token := await configuration.get_api_key_with_prefix("BearerToken"):
+            request.headers["Authorization"] = token
+        response = await send(request)
+        if response.status == 401:
+            await self._reload()
+        return response
+
+    async def _reload(self) -> None:
+        async with self._reloading:
+            if time.monotonic() - self._loaded_at >= RELOAD_PAUSE:
+                try:
+                    await self.load()
+                except NoCredentials as error:
+                    log.warning("%s", error)

@@ -1,0 +1,139 @@
+"""List and watch one kind, for ever."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Any
+
+import msgspec
+
+from muster.api import objects
+from muster.api.kinds import Kind
+from muster.cluster.intake import Feed
+from muster.kube.client import ApiError, Client, Status
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 1000
+LONGEST_PAUSE = 5.0
+
+
+class _ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    token: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+_read_page = msgspec.json.Decoder(_Page).decode
+_read_event = msgspec.json.Decoder(_Event).decode
+
+
+class Watch:
+    def __init__(
+        self,
+        client: Client,
+        kind: Kind[objects.Object],
+        feed: Feed,
+        changed: Callable[[], None] = lambda: None,
+        timeout: int = 30,
+    ) -> None:
+        """The server is asked to end each watch after `timeout` seconds, so a longer silence means that it hangs."""
+        self.kind = kind
+        self.current = False
+        """Whether the feed has all that the API server has, as far as can be known."""
+        self.heard_at = time.monotonic()
+        self._client, self._feed, self._changed, self._timeout = client, feed, changed, timeout
+        self._decode = msgspec.json.Decoder(kind.type).decode
+        self._version = ""
+        self._listed_at = 0.0
+        self._pause = 0.0
+        self._interrupt: asyncio.Timeout | None = None
+
+    def list_again(self, unless_since: float) -> None:
+        """Be sure of every write before that moment. A watch can lag by any amount, and does not say by how much."""
+        if self._listed_at < unless_since:
+            self.current, self._version = False, ""
+            if self._interrupt and not self._interrupt.expired():
+                self._interrupt.reschedule(0)
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(None) as self._interrupt:
+                    if not self._version:
+                        await self._list()
+                    await self._follow()
+            except TimeoutError:
+                self.current, self._version = False, ""
+            except (ApiError, msgspec.DecodeError) as error:
+                self._interrupt = None
+                await self._recover(error if isinstance(error, ApiError) else ApiError(502, str(error)))
+
+    async def _recover(self, error: ApiError) -> None:
+        self.current = False
+        # The server no longer has our version, or after a restore from backup, never had it.
+        if error.status == 410 or "Too large resource version" in error.message:
+            self._version = ""
+        hint = " Apply the CRDs." if error.status == 404 else ""
+        log.warning("Cannot watch %s: %s.%s", self.kind.plural, error, hint)
+        await asyncio.sleep(max(self._pause, error.retry_after))
+        self._pause = min(LONGEST_PAUSE, 2 * self._pause + 0.1)
+
+    async def _list(self) -> None:
+        self.current = False
+        started, feed = time.monotonic(), self._feed
+        seen: set[Any] = set()
+        query = {"limit": str(PAGE_SIZE)}
+        while True:
+            page = _read_page(
+                await self._client.send("GET", self.kind.path(), query=query, timeout=2 * self._timeout + 30)
+            )
+            for raw in page.items or ():
+                item = self._decode(raw)
+                seen.add(key := feed.key(item.metadata))
+                feed.put(key, item)
+            if not page.metadata.token:
+                break
+            query["continue"] = page.metadata.token
+        for key in [key for key in feed.known() if key not in seen]:
+            feed.put(key, None)
+        self._version, self._listed_at = page.metadata.resource_version, started
+
+    def _opened(self) -> None:
+        self.current, self.heard_at = True, time.monotonic()
+        self._changed()
+
+    async def _follow(self) -> None:
+        feed, began = self._feed, time.monotonic()
+        query = {
+            "watch": "true",
+            "resourceVersion": self._version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(self._timeout),
+        }
+        async with aclosing(self._client.lines(self.kind.path(), query, self._timeout * 1.2, self._opened)) as batches:
+            async for lines in batches:
+                for line in lines:
+                    event = _read_event(line)
+                    if event.type == "ERROR":
+                        status = msgspec.json.decode(event.object, type=Status)
+                        raise ApiError(status.code, status.message)
+                    item = self._decode(event.object)
+                    if event.type != "BOOKMARK":
+                        feed.put(feed.key(item.metadata), None if event.type == "DELETED" else item)
+                    self._version = item.metadata.resource_version
+                self.heard_at, self._pause = time.monotonic(), 0.0
+                self._changed()
+        if time.monotonic() - began < 0.5:
+            raise ApiError(502, "the watch ended at once")

@@ -1,0 +1,85 @@
+"""Every write that the scheduler makes. None leaves unless the Lease is held at that moment."""
+
+from typing import Any
+
+import msgspec
+
+from muster.api import objects
+from muster.api.duration import Instant, format_instant
+from muster.api.fields import Model
+from muster.api.kinds import EVENTS, PODS, Kind
+from muster.api.names import STAMP_ANNOTATION
+from muster.cluster.pods import Pod
+from muster.kube.client import JSON, STRATEGIC_PATCH, ApiError, Client
+from muster.kube.lease import Lease
+
+
+class Writer:
+    def __init__(self, client: Client, lease: Lease) -> None:
+        self._client, self._lease = client, lease
+
+    async def _send(self, method: str, path: str, body: Any, content_type: str = JSON) -> None:
+        self._lease.check()
+        await self._client.send(method, path, body, content_type=content_type)
+
+    async def bind(self, pod: Pod, node: str, stamp: str) -> None:
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": pod.name, "uid": pod.uid, "annotations": {STAMP_ANNOTATION: stamp}},
+            "target": {"kind": "Node", "name": node},
+        }
+        await self._send("POST", PODS.path(pod.namespace, pod.name) + "/binding", binding)
+
+    async def is_unbound(self, pod: Pod) -> bool:
+        """Whether this very pod still exists and waits, read from the API server itself."""
+        try:
+            found = msgspec.json.decode(
+                await self._client.send("GET", PODS.path(pod.namespace, pod.name)), type=objects.Pod
+            )
+        except ApiError as error:
+            if error.status == 404:
+                return False
+            raise
+        return found.metadata.uid == pod.uid and not found.spec.node_name and not found.metadata.deletion_timestamp
+
+    async def pod_waits(self, pod: Pod, reason: str, message: str, now: Instant) -> None:
+        condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
+        if pod.condition is None:
+            condition["lastTransitionTime"] = format_instant(now)
+        # The version keeps this from overwriting the condition that a bind has set meanwhile.
+        patch = {"metadata": {"resourceVersion": pod.resource_version}, "status": {"conditions": [condition]}}
+        await self._send("PATCH", PODS.path(pod.namespace, pod.name) + "/status", patch, STRATEGIC_PATCH)
+
+    async def status(self, kind: Kind[objects.Object], meta: objects.Meta, status: Model) -> None:
+        body = {
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "metadata": {"name": meta.name, "namespace": meta.namespace, "resourceVersion": meta.resource_version},
+            "status": status.to_json(),
+        }
+        await self._send("PUT", kind.path(meta.namespace, meta.name) + "/status", body)
+
+    async def event(
+        self,
+        kind: Kind[objects.Object],
+        about: objects.Meta | Pod,
+        reason: str,
+        message: str,
+        now: Instant,
+        *,
+        warning: bool,
+    ) -> None:
+        subject = {"name": about.name, "namespace": about.namespace, "uid": about.uid}
+        event = {
+            "metadata": {"generateName": f"{about.name[:200].rstrip('.-')}-"},
+            "involvedObject": subject | {"apiVersion": kind.api_version, "kind": kind.name},
+            "type": "Warning" if warning else "Normal",
+            "reason": reason,
+            "message": message,
+            "source": {"component": "muster"},
+            "count": 1,
+            "firstTimestamp": format_instant(now),
+            "lastTimestamp": format_instant(now),
+        }
+        await self._send("POST", EVENTS.path(about.namespace or "default"), event)

@@ -1,0 +1,113 @@
+"""The kopf operator: it runs the process, and reconciles the status of each SchedulingPolicy.
+
+Other kinds go through `kube.watch`, Queues included: kopf spends about a millisecond on an event, and every status
+write to a thousand queues comes back as one.
+"""
+
+import asyncio
+import itertools
+import logging
+import time
+from typing import Any
+
+import kopf
+import msgspec
+from aiohttp import web
+
+from muster.api import objects
+from muster.api.kinds import POLICIES
+from muster.api.names import GROUP, VERSION
+from muster.api.policy import PolicySpec, PolicyStatus
+from muster.cluster.resources import read
+from muster.engine.statuses import policy_status
+from muster.kube.client import ApiError, Client
+from muster.kube.credentials import Credentials
+from muster.kube.lease import NotLeader
+from muster.service import health
+from muster.service.scheduler import Options, Scheduler
+
+log = logging.getLogger(__name__)
+
+
+def _settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    settings.scanning.disabled = True  # Or it would need the right to list every CRD.
+    # kopf strips the finalizer of this name, and the default one is shared by all kopf operators.
+    settings.persistence.finalizer = f"{GROUP}/unused"
+    settings.networking.error_backoffs = itertools.repeat(2.0)  # Outlast an outage, as the other watches do.
+    settings.queueing.exit_timeout = 0.1
+    return settings
+
+
+async def _reconcile_policy(scheduler: Scheduler, source: objects.Custom) -> None:
+    policy = read(source, PolicySpec, PolicyStatus)
+    while (status := policy_status(policy, time.time())) != policy.status:
+        try:
+            if scheduler.may_write:
+                await scheduler.writer.status(POLICIES, policy.meta, status)
+                return
+        except NotLeader:
+            pass
+        except ApiError as error:
+            if error.status in (404, 409):  # A newer event is on its way.
+                return
+            log.warning("The status of SchedulingPolicy %s was not written: %s", policy.meta.name, error)
+            await asyncio.sleep(max(5.0, error.retry_after))
+        await asyncio.sleep(0.25)
+
+
+def _registry(scheduler: Scheduler, credentials: Credentials, running: asyncio.Task[None]) -> kopf.OperatorRegistry:
+    registry = kopf.OperatorRegistry()
+
+    @kopf.on.startup(registry=registry)
+    async def wait_for_crds(**_: Any) -> None:
+        """kopf looks for its resources only once, after this."""
+        while not scheduler.current:
+            await asyncio.sleep(0.05)
+
+    @kopf.on.login(registry=registry)
+    async def log_in(**_: Any) -> kopf.AiohttpSession:
+        return kopf.AiohttpSession(server=credentials.server, aiohttp_session=credentials.session())
+
+    @kopf.on.event(GROUP, VERSION, POLICIES.plural, registry=registry)
+    async def reconcile(event: kopf.RawEvent, **_: Any) -> None:
+        if event["type"] != "DELETED":
+            await _reconcile_policy(
+                scheduler, msgspec.json.decode(msgspec.json.encode(event["object"]), type=objects.Custom)
+            )
+
+    @kopf.on.cleanup(registry=registry)
+    async def finish_binds(**_: Any) -> None:
+        scheduler.stop()
+        await asyncio.wait([running])
+
+    return registry
+
+
+async def serve(options: Options) -> None:
+    """Run until SIGTERM or SIGINT."""
+    credentials = Credentials()
+    await credentials.load()
+    client = Client(credentials)
+    scheduler = Scheduler(client, options)
+    server = web.AppRunner(health.application(scheduler), access_log=None)
+    await server.setup()
+    try:
+        await web.TCPSite(server, *options.listen).start()
+        running = asyncio.create_task(scheduler.run())
+        ended = asyncio.Event()
+        running.add_done_callback(lambda _: ended.set())
+        registry = _registry(scheduler, credentials, running)
+        try:
+            await kopf.operator(
+                registry=registry, settings=_settings(), clusterwide=True, standalone=True, stop_flag=ended
+            )
+        finally:
+            scheduler.stop()
+            await asyncio.wait([running])
+        if not running.cancelled():
+            running.result()
+    finally:
+        await server.cleanup()
+        await client.close()

@@ -1,0 +1,177 @@
+"""Keeps the status of pods, PodGroups and Queues true, writing only what differs."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from muster.api import objects
+from muster.api.duration import Instant
+from muster.api.fields import Condition
+from muster.api.kinds import POD_GROUPS, PODS, QUEUES, Kind
+from muster.api.names import DEFAULT_POOL
+from muster.api.podgroup import PodGroupStatus
+from muster.api.reasons import Wait
+from muster.cluster.cluster import Cluster
+from muster.cluster.groups import Group
+from muster.cluster.pods import UNPLACED, GroupKey, Pod
+from muster.cluster.queues import Queue
+from muster.engine.explain import Explainer, Story
+from muster.engine.shares import update_shares
+from muster.engine.statuses import group_status, queue_status
+from muster.kube.writes import Writer
+from muster.service.binder import Binder
+from muster.service.outbox import Lane, Outbox, Write
+from muster.service.pacing import Pacer
+
+log = logging.getLogger(__name__)
+
+STANDS_FOR = 1.0
+"""A reason is written once it has stood this long, so that a gang still arriving costs nothing."""
+SHORTEST_PAUSE = 0.25
+# A sweep is followed by a pause this many times as long: on a quiet cluster, and while binds wait.
+REST, REST_WHILE_BINDING = 3, 30
+
+
+def _reasons(conditions: list[Condition]) -> list[tuple[str, str, str]]:
+    return [(condition.type, condition.status, condition.reason) for condition in conditions]
+
+
+def _essentials(status: PodGroupStatus) -> object:
+    """What must not wait for the slow refresh of figures."""
+    run = status.run and (status.run.id, status.run.size, status.run.succeeded)
+    return status.phase, status.queue, run, _reasons(status.conditions)
+
+
+class Reporter:
+    def __init__(self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool]) -> None:
+        self._cluster, self._writer, self._binder, self._current = cluster, writer, binder, current
+        self.outbox = Outbox(binder)
+        self._explainer = Explainer(cluster)
+        self._standing: dict[GroupKey, tuple[str, float]] = {}
+        self._stood: dict[GroupKey, tuple[str, float]] = {}
+        self._unfinished = False
+
+    async def run(self) -> None:
+        cluster, swept, pause = self._cluster, None, SHORTEST_PAUSE
+        self._touch_all()
+        while True:
+            await asyncio.sleep(SHORTEST_PAUSE)
+            pause -= SHORTEST_PAUSE * (1 if self._binder.backlog else REST_WHILE_BINDING / REST)
+            if pause > 0 or not self._current():
+                continue
+            self.outbox.tidy()
+            if self.outbox.failed:
+                self.outbox.failed, self._unfinished = False, True
+                self._touch_all()
+            cluster.settle(time.time())
+            state = cluster.version, cluster.lines.failures
+            if state != swept or self._unfinished or self._explainer.outdated:
+                swept, pacer = state, Pacer()
+                for _ in self._sweep(time.time()):
+                    if pacer.due:
+                        await pacer.breathe()
+                pause = pacer.worked * REST_WHILE_BINDING
+
+    def _touch_all(self) -> None:
+        self._cluster.touched.update((key, None) for key, group in self._cluster.groups.items() if group.resource)
+
+    def _sweep(self, now: Instant) -> Iterator[None]:
+        cluster = self._cluster
+        self._unfinished = False
+        self._stood, self._standing = self._standing, {}
+        for story in self._explainer.stories(now):
+            self._report_waiting(story, now)
+            yield
+        touched, cluster.touched = cluster.touched, {}
+        for key in touched:
+            cluster.settle(now)
+            group = cluster.groups.get(key)
+            if group and group not in cluster.waiting:
+                self._report_group(group, None, now)
+            yield
+        cluster.settle(now)
+        update_shares(cluster, DEFAULT_POOL)
+        capacity = cluster.nodes.capacity(DEFAULT_POOL)
+        for queue in list(cluster.queues.by_name.values()):
+            self._report_queue(queue, capacity, now)
+            yield
+
+    def _has_stood(self, key: GroupKey, reason: str) -> bool:
+        now = time.monotonic()
+        last, since = self._stood.get(key, ("", now))
+        self._standing[key] = reason, since if last == reason else now
+        stood = now - self._standing[key][1] >= STANDS_FOR
+        self._unfinished |= not stood
+        return stood
+
+    def _offer(self, lane: Lane, key: object, write: Write) -> bool:
+        taken = self.outbox.offer(lane, key, write)
+        self._unfinished |= not taken
+        return taken
+
+    def _report_waiting(self, story: Story, now: Instant) -> None:
+        group = story.group
+        self._report_group(group, story.wait, now)
+        if self._has_stood(group.key, story.wait.reason if story.wait else "") and (story.wait or group.resource):
+            # Without a PodGroup to carry them, the figures go into an event on the first pod.
+            tell = group.resource is None
+            for pod, wait in story.pods(self._cluster):
+                seen = pod.condition
+                if seen is None or seen.reason != wait.reason or seen.message not in wait.for_pods:
+                    send = partial(self._write_pod, pod, wait, tell)
+                    self._offer(Lane.PODS, pod.uid, Write(pod.resource_version, send, partial(_still_waits, pod)))
+                tell = False
+
+    async def _write_pod(self, pod: Pod, wait: Wait, tell: bool) -> None:
+        await self._writer.pod_waits(pod, wait.reason, wait.for_pods[0], time.time())
+        if tell:
+            self._event(PODS, pod, wait.reason, wait.message, warning=True)
+
+    def _report_group(self, group: Group, wait: Wait | None, now: Instant) -> None:
+        if group.resource is None:
+            return
+        meta, observed = group.resource.meta, group.resource.status
+        status = group_status(group, wait, now)
+        if status is None or status == observed:
+            self.outbox.cancel(meta.uid)
+            return
+        [scheduled] = status.conditions
+        news = _reasons(status.conditions) != _reasons(observed.conditions)
+        lane = Lane.FIGURES if _essentials(status) == _essentials(observed) else Lane.RESOURCES
+
+        async def send() -> None:
+            await self._writer.status(POD_GROUPS, meta, status)
+            if news:
+                log.info("PodGroup %s: %s. %s", group.key, scheduled.reason, scheduled.message)
+                self._event(POD_GROUPS, meta, scheduled.reason, scheduled.message, warning=scheduled.status != "True")
+
+        if news and status.phase == "Pending" and not self._has_stood(group.key, scheduled.reason):
+            self.outbox.cancel(meta.uid)
+        elif self._offer(lane, meta.uid, Write(meta.resource_version, send)):
+            return
+        self._cluster.touched[group.key] = None
+
+    def _report_queue(self, queue: Queue, capacity: dict[str, float], now: Instant) -> None:
+        if queue.resource is None:
+            return
+        meta, observed = queue.resource.meta, queue.resource.status
+        status = queue_status(queue, capacity, now)
+        if status == observed:
+            self.outbox.cancel(meta.uid)
+        else:
+            same = (status.state, _reasons(status.conditions)) == (observed.state, _reasons(observed.conditions))
+            send = partial(self._writer.status, QUEUES, meta, status)
+            self._offer(Lane.FIGURES if same else Lane.RESOURCES, meta.uid, Write(meta.resource_version, send))
+
+    def _event(
+        self, kind: Kind[objects.Object], about: objects.Meta | Pod, reason: str, message: str, *, warning: bool
+    ) -> None:
+        send = partial(self._writer.event, kind, about, reason, message, time.time(), warning=warning)
+        self.outbox.offer(Lane.EVENTS, (about.uid, reason), Write(about.resource_version, send))
+
+
+def _still_waits(pod: Pod) -> bool:
+    """False too once a newer version has taken the pod's place in the books."""
+    return pod.traits is not None and pod.traits.state in UNPLACED
