@@ -1,0 +1,17 @@
+"""`python -m benchmarks [NAME...]`"""
+
+import sys
+
+from benchmarks import latency, rates, workloads
+
+BENCHMARKS = {
+    "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
+    "like-gangs": lambda: rates.race("like gangs", workloads.like_gangs()),
+    "mixed-gangs": lambda: rates.race("mixed gangs", workloads.mixed_gangs()),
+    "latency": latency.race,
+}
+
+if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+    sys.exit(f"No benchmark is named {', '.join(sorted(unknown))}. There are: {', '.join(BENCHMARKS)}.")
+for name in sys.argv[1:] or BENCHMARKS:
+    BENCHMARKS[name]()

@@ -1,0 +1,82 @@
+"""A fresh control plane for one contestant, and a stopwatch that is the same for all."""
+
+import asyncio
+import json
+import time
+from contextlib import contextmanager
+
+from muster.kube.credentials import Credentials
+from muster.sandbox.control_plane import ControlPlane
+from muster.sandbox.session import Session
+
+MUSTER, KUBE_SCHEDULER, FLOOR = "muster", "default-scheduler", "floor"
+FLOOR_CONNECTIONS = 48
+
+
+class Arena:
+    def __init__(self, plane, session):
+        self.plane, self.session = plane, session
+        self.binds = []
+        """When each bind was seen."""
+
+    def watch_binds(self):
+        """Asks for metadata alone, an encoding that no contestant uses, so that none gains from a shared cache."""
+        version = self.session.send("GET", "/api/v1/pods?limit=1")["metadata"]["resourceVersion"]
+        url = f"{self.plane.server}/api/v1/pods?watch=1&fieldSelector=spec.nodeName!=&resourceVersion={version}"
+        accept = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
+
+        async def follow():
+            credentials = Credentials(str(self.plane.kubeconfig))
+            await credentials.load()
+            async with credentials.session() as http, http.get(url, headers=accept, timeout=None) as response:
+                async for line in response.content:
+                    if line.startswith(b'{"type":"ADDED"'):
+                        self.binds.append(time.perf_counter())
+
+        self._watching = self.session.start(follow())
+
+    def wait_for_binds(self, count, timeout=600):
+        deadline = time.monotonic() + timeout
+        while len(self.binds) < count:
+            if self._watching.done() or time.monotonic() > deadline:
+                raise RuntimeError(f"saw {len(self.binds)} of {count} binds")
+            time.sleep(0.05)
+
+    def start(self, contestant):
+        if contestant == MUSTER:
+            return self.plane.start_muster()
+        config = self.plane.folder / "kube-scheduler.json"
+        connection = {"kubeconfig": str(self.plane.kubeconfig), "qps": 100_000, "burst": 100_000}
+        settings = {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
+        config.write_text(
+            json.dumps(
+                {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"} | settings
+            )
+        )
+        command = [self.plane.bin / "kube-scheduler", f"--config={config}", "--secure-port=0"]
+        return self.plane.processes.start("kube-scheduler", command)
+
+    def post_all(self, requests):
+        """The floor: nothing but these requests."""
+        remaining = iter(requests)
+
+        async def worker():
+            for path, body in remaining:
+                await self.session.client.send("POST", path, body)
+
+        async def post():
+            await asyncio.gather(*(worker() for _ in range(FLOOR_CONNECTIONS)))
+
+        self.session.wait(post())
+
+
+def binding(pod, node):
+    name = pod["metadata"]["name"]
+    body = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"kind": "Node", "name": node}}
+    return f"/api/v1/namespaces/default/pods/{name}/binding", body
+
+
+@contextmanager
+def arena():
+    with ControlPlane() as plane, Session(plane.kubeconfig) as session:
+        yield Arena(plane, session)

@@ -1,0 +1,38 @@
+"""Binds a second, with the pods already waiting."""
+
+import time
+from typing import NamedTuple
+
+from benchmarks import workloads
+from benchmarks.arena import FLOOR, KUBE_SCHEDULER, MUSTER, arena, binding
+
+
+class Result(NamedTuple):
+    rate: float
+    first_bind: float
+    """Seconds from the start of the process."""
+
+
+def measure(contestant, gangs, extra=()):
+    pods = [pod for gang in gangs for pod in workloads.pods(gang, contestant)]
+    with arena() as place:
+        place.session.create([*workloads.nodes(), *extra, *workloads.pod_groups(gangs), *pods])
+        place.watch_binds()
+        time.sleep(2)  # The API server is still busy with the creates.
+        started = time.perf_counter()
+        if contestant == FLOOR:
+            place.post_all(binding(pod, f"n{index % workloads.NODES}") for index, pod in enumerate(pods))
+        else:
+            place.start(contestant)
+        place.wait_for_binds(len(pods))
+        return Result((len(pods) - 1) / (place.binds[-1] - place.binds[0]), place.binds[0] - started)
+
+
+def race(name, gangs, extra=()):
+    muster, peer, floor = (measure(each, gangs, extra) for each in (MUSTER, KUBE_SCHEDULER, FLOOR))
+    print(
+        f"{name}: Muster {muster.rate:.0f} pods/s, kube-scheduler {peer.rate:.0f}, floor {floor.rate:.0f}. "
+        f"{muster.rate / peer.rate:.1f} times kube-scheduler, {muster.rate / floor.rate:.0%} of the floor. "
+        f"First bind {muster.first_bind:.1f} s after start.",
+        flush=True,
+    )

@@ -1,0 +1,74 @@
+"""What the schedulers are given to do."""
+
+import random
+from typing import NamedTuple
+
+from muster.sandbox.nodes import GPU, node
+
+NODES = 5000
+ZONE = "topology.kubernetes.io/zone"
+
+
+class Gang(NamedTuple):
+    name: str
+    size: int
+    requests: dict
+    spec: dict = {}
+    labels: dict = {}
+    grouped: bool = True
+
+
+def nodes(count=NODES):
+    return [node(f"n{index}", 8, {ZONE: f"z{index % 10}", "model": "abc"[index % 3]}) for index in range(count)]
+
+
+def pods(gang, scheduler):
+    labels = gang.labels | ({"muster.dev/pod-group": gang.name} if gang.grouped else {})
+    limits = {GPU: gang.requests[GPU]} if GPU in gang.requests else {}
+    container = {"name": "main", "image": "none", "resources": {"requests": gang.requests, "limits": limits}}
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {"name": f"{gang.name}-{index}", "namespace": "default", "labels": labels},
+            "spec": {"schedulerName": scheduler, "containers": [container], "terminationGracePeriodSeconds": 0}
+            | gang.spec,
+        }
+        for index in range(gang.size)
+    ]
+
+
+def resource(kind, name, spec, **metadata):
+    return {"apiVersion": "muster.dev/v1alpha1", "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
+
+
+def pod_groups(gangs):
+    return [resource("PodGroup", g.name, {"minMember": g.size}, namespace="default") for g in gangs if g.grouped]
+
+
+ONE_GPU = {"cpu": "4", "memory": "16Gi", GPU: "1"}
+
+
+def like_pods():
+    return [Gang("pod", 5000, ONE_GPU, grouped=False)]
+
+
+def like_gangs():
+    return [Gang(f"gang{index}", 8, ONE_GPU) for index in range(625)]
+
+
+def mixed_gangs():
+    draw = random.Random(7)
+    return [
+        Gang(
+            f"gang{index}",
+            draw.choice([1, 1, 2, 2, 4, 4, 8, 8, 12, 16]),
+            {
+                "cpu": f"{draw.randrange(500, 12_000, 100)}m",
+                "memory": f"{draw.randrange(1, 90)}Gi",
+                GPU: str(draw.choice([1, 1, 2, 4, 8])),
+            },
+            {"nodeSelector": {"model": draw.choice("abc")}} if draw.random() < 0.3 else {},
+        )
+        for index in range(900)
+    ]

@@ -1,0 +1,3 @@
+from muster.cli.main import main
+
+main(prog_name="muster")

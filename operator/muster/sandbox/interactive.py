@@ -1,0 +1,42 @@
+"""`muster sandbox`."""
+
+import contextlib
+import shlex
+import signal
+import time
+from pathlib import Path
+
+import click
+
+from muster.sandbox.control_plane import ControlPlane
+from muster.sandbox.demo import tour
+from muster.sandbox.kubelet import Kubelet
+from muster.sandbox.nodes import fleet
+from muster.sandbox.processes import SandboxError
+from muster.sandbox.session import Session
+
+
+def run_sandbox(nodes: int, gpus: int, *, demo: bool, logs: Path | None) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    click.echo("Starting etcd, the API server, the controller manager and Muster on loopback.")
+    with contextlib.suppress(KeyboardInterrupt), ControlPlane(logs) as plane, Session(plane.kubeconfig) as session:
+        controllers, operator = plane.start_controllers(), plane.start_muster()
+        session.create(fleet(nodes, gpus))
+        kubelet = session.start(Kubelet(session.client).run())
+        plane.wait_until_ready(operator)
+        if demo:
+            tour(plane)
+            return
+        click.echo(
+            f"Ready, with {nodes} nodes of {gpus} GPUs. In another terminal:\n\n"
+            f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}\n"
+            f'  export PATH={shlex.quote(str(plane.bin))}:"$PATH"\n'
+            "  kubectl get nodes\n\n"
+            f"Metrics: {operator.url}/metrics\nLogs: {plane.processes.logs}\n"
+            "Ctrl-C stops everything and deletes the cluster."
+        )
+        while not kubelet.done():
+            plane.processes.check(*plane.servers, controllers, operator.process)
+            time.sleep(0.5)
+        raise SandboxError(f"the simulated kubelet stopped: {kubelet.exception()!r}")
