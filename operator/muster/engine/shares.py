@@ -79,7 +79,8 @@ def _hand_down(
 def saturation(allocated: dict[str, int], share: dict[str, float]) -> list[float]:
     """How much of its share a queue has of each resource, the largest first."""
     ratios = [amount / due if (due := share.get(resource)) else math.inf for resource, amount in allocated.items()]
-    return sorted(ratios, reverse=True)
+    # Rounded, so that equal shares tie in spite of floating point.
+    return sorted((round(ratio, 9) for ratio in ratios), reverse=True)
 
 
 def under_guarantee(queue: Queue, pool: str) -> bool:

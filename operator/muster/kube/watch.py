@@ -36,6 +36,7 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _read_page = msgspec.json.Decoder(_Page).decode
+_read_meta = msgspec.json.Decoder(objects.Object).decode
 _read_event = msgspec.json.Decoder(_Event).decode
 
 
@@ -100,15 +101,23 @@ class Watch:
                 await self._client.send("GET", self.kind.path(), query=query, timeout=2 * self._timeout + 30)
             )
             for raw in page.items or ():
-                item = self._decode(raw)
-                seen.add(key := feed.key(item.metadata))
-                feed.put(key, item)
+                seen.add(feed.key(self._put(raw)))
             if not page.metadata.token:
                 break
             query["continue"] = page.metadata.token
         for key in [key for key in feed.known() if key not in seen]:
             feed.put(key, None)
         self._version, self._listed_at = page.metadata.resource_version, started
+
+    def _put(self, raw: msgspec.Raw) -> objects.Meta:
+        try:
+            item = self._decode(raw)
+        except msgspec.ValidationError as error:  # One odd object must not stop the watch for all.
+            meta = _read_meta(raw).metadata
+            log.error("Cannot read %s %s/%s: %s", self.kind.name, meta.namespace, meta.name, error)
+            return meta
+        self._feed.put(self._feed.key(item.metadata), item)
+        return item.metadata
 
     def _opened(self) -> None:
         self.current, self.heard_at = True, time.monotonic()
@@ -129,10 +138,13 @@ class Watch:
                     if event.type == "ERROR":
                         status = msgspec.json.decode(event.object, type=Status)
                         raise ApiError(status.code, status.message)
-                    item = self._decode(event.object)
-                    if event.type != "BOOKMARK":
-                        feed.put(feed.key(item.metadata), None if event.type == "DELETED" else item)
-                    self._version = item.metadata.resource_version
+                    if event.type in ("ADDED", "MODIFIED"):
+                        meta = self._put(event.object)
+                    else:
+                        meta = _read_meta(event.object).metadata
+                        if event.type == "DELETED":
+                            feed.put(feed.key(meta), None)
+                    self._version = meta.resource_version
                 self.heard_at, self._pause = time.monotonic(), 0.0
                 self._changed()
         if time.monotonic() - began < 0.5:

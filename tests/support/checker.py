@@ -1,0 +1,103 @@
+"""Follows the real API server's watches, and notes every broken promise. It shares no accounting with Muster."""
+
+import asyncio
+import json
+from collections import Counter
+
+from muster.api import objects
+from muster.api.kinds import Kind
+from muster.api.names import API_VERSION
+from muster.api.quantity import parse_quantity
+from muster.cluster.intake import Feed
+from muster.kube.watch import Watch
+
+
+class Whole(objects.Object, frozen=True):
+    spec: dict = {}
+    status: dict = {}
+
+
+def _request(pod):
+    total = Counter(pods=1)
+    for container in pod.spec["containers"]:
+        total.update({key: parse_quantity(value) for key, value in container["resources"].get("requests", {}).items()})
+    return total
+
+
+def _holds_room(pod):
+    return bool(pod.spec.get("nodeName")) and pod.status.get("phase") not in ("Succeeded", "Failed")
+
+
+def _group(pod):
+    return pod.metadata.namespace, pod.metadata.labels.get("muster.dev/pod-group")
+
+
+class Checker:
+    def __init__(self, client):
+        self.broken = []
+        self.binds = []
+        """Pod names, in the order of their binds."""
+        self._pods, self._nodes, self._queues, self._groups = {}, {}, {}, {}
+        self._on_node, self._in_queue = {}, {}
+        self._charges = {}
+        self._ever_bound = Counter()
+        self._minimum = {}
+        self.watches = [
+            self._watch(client, "v1", "pods", self._pods, lambda meta: meta.uid, self._pod),
+            self._watch(client, "v1", "nodes", self._nodes),
+            self._watch(client, API_VERSION, "queues", self._queues),
+            self._watch(client, API_VERSION, "podgroups", self._groups, lambda meta: (meta.namespace, meta.name)),
+        ]
+
+    @staticmethod
+    def _watch(client, version, plural, store, key=lambda meta: meta.name, seen=lambda old, new: None):
+        def put(name, item):
+            seen(store.pop(name, None), item)
+            if item:
+                store[name] = item
+
+        return Watch(client, Kind(plural, version, plural, Whole), Feed(key, put, lambda: store))
+
+    async def run(self):
+        await asyncio.gather(*(watch.run() for watch in self.watches))
+
+    def _pod(self, old, new):
+        for total, request in self._charges.pop(old.metadata.uid, ()) if old else ():
+            total.subtract(request)
+        if not new or not _holds_room(new):
+            return
+        name, request = new.metadata.name, _request(new)
+        accounts = [("node", new.spec["nodeName"], self._on_node.setdefault(new.spec["nodeName"], Counter()))]
+        stamp = new.metadata.annotations.stamp
+        queue = json.loads(stamp)["terms"]["queue"] if stamp else None
+        while queue and all(queue != account[1] for account in accounts[1:]):
+            accounts.append(("queue", queue, self._in_queue.setdefault(queue, Counter())))
+            queue = self._queues[queue].spec.get("parent") if queue in self._queues else None
+        self._charges[new.metadata.uid] = [(total, request) for _, _, total in accounts]
+        for _, _, total in accounts:
+            total.update(request)
+        if not stamp or not old or old.spec.get("nodeName"):
+            return
+
+        self.binds.append(name)
+        for kind, owner, total in accounts:
+            source = (self._nodes if kind == "node" else self._queues).get(owner)
+            caps = (
+                {}
+                if source is None
+                else source.status["allocatable"]
+                if kind == "node"
+                else source.spec.get("limit", {})
+            )
+            for resource in request.keys() & caps.keys():
+                if total[resource] > parse_quantity(caps[resource]):
+                    self.broken.append(f"{name} overcommits {resource} of {kind} {owner}")
+        if _group(new)[1]:
+            run = *_group(new), json.loads(stamp)["terms"]["run"]
+            self._ever_bound[run] += 1
+            if _group(new) in self._groups:
+                self._minimum.setdefault(run, self._groups[_group(new)].spec["minMember"])
+
+    def partial_gangs(self):
+        """The runs that began and never had their whole minimum bound."""
+        return [run for run, minimum in list(self._minimum.items()) if self._ever_bound[run] < minimum]

@@ -1,0 +1,174 @@
+"""The engine on its own: objects go in as JSON, and its decisions are carried out at once, under a virtual clock."""
+
+import copy
+from itertools import count
+
+import msgspec
+
+from muster.api.duration import format_instant
+from muster.api.names import DEFAULT_POOL, STAMP_ANNOTATION
+from muster.api.stamp import write_stamp
+from muster.cluster.cluster import Cluster
+from muster.cluster.intake import Intake
+from muster.engine.cycle import has_work, run_cycle
+from muster.engine.explain import Explainer
+from muster.engine.shares import update_shares
+from muster.engine.statuses import group_status, queue_status
+from tests.support import manifests as m
+
+
+class World:
+    def __init__(self):
+        self.now = 1_800_000_000.0
+        self.objects = {}
+        self.binds = []
+        """Pod names, in the order of their binds."""
+        self.refused = set()
+        """Pods whose bind the API server refuses."""
+        self.waits = {}
+        self._serial = count(1)
+        self.restart()
+
+    def restart(self):
+        """A new process, which knows only what the API server holds."""
+        self.cluster = Cluster()
+        self._feeds = {kind.name: (kind, feed) for kind, feed in Intake(self.cluster).feeds.items()}
+        for manifest in self.objects.values():
+            self._send(manifest)
+
+    def _send(self, manifest, gone=False):
+        kind, feed = self._feeds[manifest["kind"]]
+        item = msgspec.json.decode(msgspec.json.encode(manifest), type=kind.type)
+        feed.put(feed.key(item.metadata), None if gone else item)
+
+    # What users and the cluster do
+
+    def apply(self, *manifests):
+        for manifest in copy.deepcopy(manifests):
+            key = manifest["kind"], manifest["metadata"]["name"]
+            old = self.objects.get(key, {"metadata": {}})
+            born = {"uid": f"uid-{next(self._serial):012}", "creationTimestamp": format_instant(self.now)}
+            manifest["metadata"] |= {field: old["metadata"].get(field, value) for field, value in born.items()}
+            if "status" in old:
+                manifest.setdefault("status", old["status"])
+            self.objects[key] = manifest
+            self._send(manifest)
+
+    def edit(self, kind, name, **parts):
+        manifest = self.objects[kind, name]
+        for part, fields in parts.items():
+            manifest[part] = manifest.get(part, {}) | fields
+        self._send(manifest)
+
+    def delete(self, kind, *names):
+        for name in names:
+            self._send(self.objects.pop((kind, name)), gone=True)
+
+    def nodes(self, number, gpus=8, **fields):
+        first = sum(kind == "Node" for kind, _ in self.objects) + 1
+        self.apply(*(m.node(f"n{index}", gpus, **fields) for index in range(first, first + number)))
+
+    def submit(self, name, pods, minimum=None, **fields):
+        """A gang, a second after the last submission."""
+        self.now += 1
+        self.apply(*m.gang(name, pods, minimum, **fields))
+
+    def lone(self, name, pods=1, **fields):
+        self.now += 1
+        self.apply(*(m.pod(f"{name}-{index}", **fields) for index in range(pods)))
+
+    def end(self, *names, phase="Succeeded"):
+        for name in names:
+            self.edit("Pod", name, status={"phase": phase})
+
+    def terminate(self, *names, grace=30):
+        for name in names:
+            self.edit("Pod", name, metadata={"deletionTimestamp": format_instant(self.now + grace)})
+
+    def recreate(self, pod):
+        """What a controller does for a pod that it has lost."""
+        pod = copy.deepcopy(pod)
+        pod.pop("status", None)
+        pod["spec"].pop("nodeName", None)
+        pod["metadata"].pop("deletionTimestamp", None)
+        pod["metadata"]["annotations"].pop(STAMP_ANNOTATION, None)
+        pod["metadata"]["name"] = f"{pod['metadata']['name'].rpartition('-')[0]}-r{next(self._serial)}"
+        self.apply(pod)
+
+    # What Muster does
+
+    def cycle(self):
+        for decision in run_cycle(self.cluster, self.now):
+            if decision:
+                self.carry_out(decision)
+
+    def carry_out(self, decision):
+        for uid in decision.uids:
+            pod, promise = self.cluster.pods[uid], self.cluster.ledger.promises[uid]
+            if pod.name in self.refused:
+                self.cluster.refuse(uid, "403 denied by policy", self.now)
+                continue
+            annotations = self.objects["Pod", pod.name]["metadata"]["annotations"]
+            annotations[STAMP_ANNOTATION] = write_stamp(uid, self.now, promise.stamp)
+            self.binds.append(pod.name)
+            self.edit("Pod", pod.name, spec={"nodeName": promise.node}, status={"phase": "Running"})
+
+    def settle(self, seconds=0):
+        """Let time pass, run cycles until there is nothing to try, and write every status."""
+        self.now += seconds
+        for _ in range(200):
+            self.cycle()
+            self.cluster.settle(self.now)
+            if not has_work(self.cluster):
+                self._report()
+                return
+        raise AssertionError("the cycles never come to rest")
+
+    def _report(self):
+        cluster = self.cluster
+        stories = {story.group: story for story in Explainer(cluster).stories(self.now)}
+        self.waits = {pod.name: wait for story in stories.values() for pod, wait in story.pods(cluster)}
+        for group in list(cluster.groups.values()):
+            if group.resource and (
+                status := group_status(group, stories[group].wait if group in stories else None, self.now)
+            ):
+                self.objects["PodGroup", group.key.name]["status"] = status.to_json()
+                self._send(self.objects["PodGroup", group.key.name])
+        cluster.settle(self.now)
+
+    # What a user sees
+
+    def pods(self, name):
+        return [
+            each
+            for (kind, key), each in self.objects.items()
+            if kind == "Pod" and name in (key, key.rpartition("-")[0])
+        ]
+
+    def placed(self, name):
+        """The nodes of the live pods that have this name, or this name and a number."""
+        live = [pod for pod in self.pods(name) if pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")]
+        return sorted(
+            p["spec"]["nodeName"]
+            for p in live
+            if p["spec"].get("nodeName") and "deletionTimestamp" not in p["metadata"]
+        )
+
+    def bound(self, name):
+        return len(self.placed(name))
+
+    def status(self, group):
+        return self.objects["PodGroup", group]["status"]
+
+    def reason(self, name):
+        return self.waits[name].reason if name in self.waits else self.status(name)["conditions"][0]["reason"]
+
+    def message(self, name):
+        return self.waits[name].message if name in self.waits else self.status(name)["conditions"][0]["message"]
+
+    def queue_status(self, name):
+        update_shares(self.cluster, DEFAULT_POOL)
+        return queue_status(self.cluster.queues.by_name[name], self.cluster.nodes.capacity(DEFAULT_POOL), self.now)
+
+    def share(self, name, resource=m.GPU):
+        return self.queue_status(name).pools[DEFAULT_POOL].fair_share.get(resource)
