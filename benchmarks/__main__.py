@@ -2,13 +2,15 @@
 
 import sys
 
-from benchmarks import latency, rates, workloads
+from benchmarks import engine, latency, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
     "like-gangs": lambda: rates.race("like gangs", workloads.like_gangs()),
     "mixed-gangs": lambda: rates.race("mixed gangs", workloads.mixed_gangs()),
     "latency": latency.race,
+    "many-queues": rates.many_queues,
+    "held-by-quota": engine.held_by_quota,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

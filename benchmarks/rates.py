@@ -36,3 +36,8 @@ def race(name, gangs, extra=()):
         f"First bind {muster.first_bind:.1f} s after start.",
         flush=True,
     )
+
+
+def many_queues():
+    one, many = (measure(MUSTER, *workloads.queue_tree(levels)) for levels in ((1,), (4, 5, 5, 9)))
+    print(f"1,024 queues: {many.rate:.0f} pods/s, one queue {one.rate:.0f}. {many.rate / one.rate:.0%}.", flush=True)

@@ -72,3 +72,16 @@ def mixed_gangs():
         )
         for index in range(900)
     ]
+
+
+def queue_tree(levels):
+    """Queues with so many children at each level, and one pod after another spread over the leaves."""
+    queues, names = [], [None]
+    for width in levels:
+        children = [(f"{parent or 'q'}-{index}", parent) for parent in names for index in range(width)]
+        for index, (name, parent) in enumerate(children):
+            terms = {"weight": 1 + index % 3, "guaranteed": {GPU: 40_000 // len(children)}, "limit": {GPU: 40_000}}
+            queues.append(resource("Queue", name, terms | {"parent": parent}))
+        names = [name for name, _ in children]
+    labels = [{"muster.dev/queue": names[index % len(names)]} for index in range(5000)]
+    return [Gang(f"pod{index}", 1, ONE_GPU, labels=each, grouped=False) for index, each in enumerate(labels)], queues

@@ -30,6 +30,10 @@ spec:
     - name: Bound
       type: integer
       jsonPath: .status.bound
+    - name: Position
+      type: integer
+      jsonPath: .status.position
+      priority: 1
     - name: Phase
       type: string
       jsonPath: .status.phase
@@ -100,6 +104,9 @@ spec:
               queue:
                 type: string
                 description: The queue that the group is in.
+              position:
+                type: integer
+                description: Its place among the groups that wait in its queue, for the first 100.
               conditions:
                 description: 'Scheduled: whether the minimum is bound, and if not, why.'
                 items:
@@ -147,6 +154,9 @@ spec:
                   priority:
                     description: The priority that the run started with.
                     type: integer
+                  priorityClass:
+                    description: The priority class whose limits the run counts against.
+                    type: string
                   size:
                     description: The minimum that the run has reached, which repair restores.
                     type: integer

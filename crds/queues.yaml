@@ -86,6 +86,101 @@ spec:
                 description: The most that it and its children may use. A resource left out is unlimited.
                 maxProperties: 64
                 type: object
+              state:
+                default: Open
+                description: 'Paused: nothing starts. Draining: nothing submitted from now on starts. Children inherit it.'
+                enum:
+                - Open
+                - Paused
+                - Draining
+                type: string
+              namespaces:
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                type: array
+                description: 'Who may submit, along with namespaceSelector. Neither: anyone. Children can only narrow it.'
+              namespaceSelector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: How it is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                type: object
+                description: Who may submit, along with namespaces.
+              order:
+                default: Oldest
+                description: 'After priority. Fair: the namespace that holds least of the queue goes first, then the group
+                  that holds least.'
+                enum:
+                - Oldest
+                - Fair
+                type: string
+              maxRunningGroups:
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+                description: How many groups may run at once in it and its children.
+              rateLimit:
+                properties:
+                  podsPerSecond:
+                    exclusiveMinimum: true
+                    maximum: 1000000
+                    type: number
+                    description: How fast tokens come back. Each pod that starts takes one.
+                    minimum: 0
+                  burst:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: 'The most tokens there can be, and so the largest gang. Default: 1000.'
+                type: object
+                description: How fast pods start in it and its children. Overrides the policy's queueRateLimit field by field.
+              priorityClassLimits:
+                additionalProperties:
+                  additionalProperties:
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity such as 8 or 1.5Gi, or a percentage up to 100%
+                      rule: 'type(self) == int ? self >= 0 : self.matches(r''^(\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?|(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)%)$'')'
+                  maxProperties: 64
+                  type: object
+                description: The most that it and its children may use at each priority class, as quantities or percentages
+                  of the pool. Overrides the policy's resource by resource.
+                maxProperties: 32
+                type: object
             type: object
             default: {}
           status:
@@ -93,7 +188,11 @@ spec:
             properties:
               state:
                 type: string
-                description: Whether work may start.
+                description: Open, Paused or Draining, whether set here or inherited; or Invalid.
+              drainingSince:
+                format: date-time
+                type: string
+                description: Groups submitted since then do not start.
               allocated:
                 additionalProperties:
                   type: string
@@ -128,11 +227,27 @@ spec:
                         type: string
                       description: What it is due in this pool at today's demand.
                       type: object
+                    pastUsage:
+                      properties:
+                        at:
+                          description: When this was the average.
+                          format: date-time
+                          type: string
+                        average:
+                          additionalProperties:
+                            type: string
+                          description: What the queue held, with older use fading by the policy's usageHalfLife.
+                          type: object
+                      required:
+                      - at
+                      type: object
+                      description: A checkpoint of past use, from which a new leader carries on.
                   type: object
                 description: Use and fair share in each pool.
                 type: object
               conditions:
-                description: 'Ready: whether the queue can be used, and if not, the remedy.'
+                description: 'Ready: whether the queue can be used, and if not, the remedy. Drained: whether a draining queue
+                  is empty.'
                 items:
                   properties:
                     type:

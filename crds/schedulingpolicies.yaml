@@ -72,6 +72,86 @@ spec:
                 type: object
                 default: {}
                 description: How a pod's node is chosen among those that fit.
+              usageHalfLife:
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
+                description: When set, past use beyond its guarantee lowers a queue's weight, fading by half in this time.
+              limits:
+                properties:
+                  rateLimit:
+                    properties:
+                      podsPerSecond:
+                        exclusiveMinimum: true
+                        maximum: 1000000
+                        type: number
+                        description: How fast tokens come back. Each pod that starts takes one.
+                        minimum: 0
+                      burst:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: 'The most tokens there can be, and so the largest gang. Default: 1000.'
+                    type: object
+                    description: How fast pods start in the whole pool.
+                  queueRateLimit:
+                    properties:
+                      podsPerSecond:
+                        exclusiveMinimum: true
+                        maximum: 1000000
+                        type: number
+                        description: How fast tokens come back. Each pod that starts takes one.
+                        minimum: 0
+                      burst:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: 'The most tokens there can be, and so the largest gang. Default: 1000.'
+                    type: object
+                    description: How fast pods start in each leaf queue.
+                  maxPerCycle:
+                    additionalProperties:
+                      maxLength: 64
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a quantity such as 8 or 1.5Gi, or a percentage up to 100%
+                        rule: 'type(self) == int ? self >= 0 : self.matches(r''^(\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?|(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)%)$'')'
+                    description: Once more than this has started in a cyclePeriod, nothing more starts until the next.
+                    maxProperties: 64
+                    type: object
+                  priorityClassLimits:
+                    additionalProperties:
+                      additionalProperties:
+                        maxLength: 64
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a quantity such as 8 or 1.5Gi, or a percentage up to 100%
+                          rule: 'type(self) == int ? self >= 0 : self.matches(r''^(\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?|(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)%)$'')'
+                      maxProperties: 64
+                      type: object
+                    description: The most that each leaf queue may use at each priority class.
+                    maxProperties: 32
+                    type: object
+                  maxQueueLookback:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: How many of each queue's waiting groups are considered.
+                  minimumJobSize:
+                    additionalProperties:
+                      maxLength: 64
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be a quantity such as 8 or 1.5Gi, or a percentage up to 100%
+                        rule: 'type(self) == int ? self >= 0 : self.matches(r''^(\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?|(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)%)$'')'
+                    description: A gang that asks for less than this in all, of any resource named, does not start.
+                    maxProperties: 64
+                    type: object
+                type: object
+                default: {}
+                description: Amounts are quantities, or percentages of the pool.
             type: object
             default: {}
           status:

@@ -1,5 +1,6 @@
 import pytest
 
+from muster.engine.cycle import run_cycle
 from tests.support import manifests as m
 
 GATE = [{"name": "example.com/hold"}]
@@ -135,6 +136,88 @@ def test_room_is_kept_for_a_repair_that_needs_several_nodes(world):
     world.end("small-1")
     world.settle()
     assert (world.bound("g"), world.bound("small")) == (3, 0)
+
+
+def test_small_jobs_do_not_take_a_repairs_room_one_gpu_at_a_time(world):
+    world.nodes(3)
+    world.submit("g", 2, gpus=8)
+    world.lone("small", 16, gpus=1)
+    world.settle()
+    world.edit("Node", "n2", spec={"unschedulable": True})
+    world.delete("Pod", "g-1")
+    world.apply(m.pod("g-2", group="g", gpus=8))
+    for index in range(8):
+        world.end(f"small-{index}")
+        world.settle()
+    assert world.placed("g") == ["n1", "n3"]
+
+
+def test_two_repairs_do_not_each_hold_half(world):
+    world.nodes(6)
+    for name in "ab":
+        world.submit(name, 3, gpus=8)
+    world.settle()
+    for name, spare in (("b", "x1"), ("a", "x2")):
+        for pod in world.pods(name)[1:]:
+            world.delete("Node", pod["spec"]["nodeName"])
+            world.delete("Pod", pod["metadata"]["name"])
+            world.recreate(pod)
+        world.apply(m.node(spare))
+        world.settle()
+    assert world.bound("a") == 3
+
+
+@pytest.mark.parametrize(("gap", "bound"), [(10, 2), (40, 1)])
+def test_a_lost_members_room_is_kept_briefly_for_its_replacement(world, gap, bound):
+    world.nodes(2)
+    world.submit("g", 2, gpus=8, owner="job")
+    world.lone("rival", gpus=8)
+    world.settle()
+    world.end("g-1", phase="Failed")
+    world.settle()
+    world.settle(gap)
+    world.recreate(world.pods("g-1")[0])
+    world.settle()
+    assert world.bound("g") == bound
+
+
+def test_room_freed_in_mid_cycle_goes_to_whoever_is_first(world):
+    world.nodes(1)
+    world.lone("running", gpus=8, nodeName="n1", schedulerName="other")
+    world.lone("high", gpus=8, priority=100)
+    world.settle()
+    world.lone("cpu", priority=50)
+    world.lone("low", 8, gpus=1)
+    for decisions in run_cycle(world.cluster, world.now):
+        for decision in decisions:
+            world.carry_out(decision)
+        world.end("running-0")
+    assert world.binds == ["cpu-0", "high-0"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_recreated_pod_group_starts_afresh(world, restart):
+    world.nodes(1)
+    world.submit("g", 3, owner="job")
+    world.settle()
+    world.end("g-0", "g-1")
+    world.terminate("g-2")
+    world.settle(10)
+    world.delete("PodGroup", "g")
+    world.apply(m.pod_group("g", 3), m.pod("g-3", group="g", owner="job"))
+    if restart:
+        world.restart()
+    world.settle()
+    assert world.reason("g") == "WaitingForMembers"
+
+
+@pytest.mark.parametrize("text", ["", "{}", "[1]", '{"x":' + "[" * 5000 + "]" * 5000 + "}"], ids=len)
+def test_a_malformed_stamp_is_ignored(world, text):
+    world.nodes(1)
+    world.lone("odd", gpus=8, nodeName="n1", annotations={"muster.dev/bound": text})
+    world.lone("p", gpus=1)
+    world.settle()
+    assert world.reason("p-0") == "Unschedulable"
 
 
 def test_a_refused_member_keeps_its_place_and_the_retry_completes_the_gang(world):

@@ -209,7 +209,7 @@ class History(RuleBasedStateMachine):
         followed = world.cluster
         world.restart()
         for cluster in (followed, world.cluster):
-            cluster.withdraw(list(cluster.ledger.promises))
+            cluster.forget_plans()
             cluster.settle(world.now)
         assert books(followed) == books(world.cluster)
 

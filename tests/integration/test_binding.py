@@ -46,13 +46,15 @@ def test_throttled_binds_wait_as_long_as_they_are_told(live):
 
 def test_a_plan_that_another_scheduler_spoils_is_dropped_before_any_bind(live):
     live.nodes(2, resources={"cpu": 4})
+    live.nodes(1, first=4, resources={"cpu": 4})
     live.nodes(1, first=3, resources={"cpu": 1})
     blockers = m.gang("blocker", 48, nodeSelector={m.HOST: "n3"}, priorityClassName="high")
-    live.create(*blockers, *m.gang("g", 2, requests={"cpu": 3}))
+    live.create(*blockers, *m.gang("g", 2, requests={"cpu": 3}), m.pod("g-2", group="g", requests={"cpu": 3}))
     slow = live.proxy.inject(r"blocker-\d+/binding", delay=3)
     live.start()
     eventually(lambda: slow.hits == 48)
-    live.create(m.pod("foreign", requests={"cpu": 2}, nodeName="n1", schedulerName="default-scheduler"))
+    for node in ("n1", "n2"):
+        live.create(m.pod(f"foreign-{node}", requests={"cpu": 2}, nodeName=node, schedulerName="default-scheduler"))
     eventually(lambda: live.reason("PodGroup", "g") == "Unschedulable")
     assert live.proxy.writes("/g-./binding") == []
 

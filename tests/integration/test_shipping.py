@@ -40,7 +40,7 @@ def test_the_dockerfiles_steps_give_a_muster_that_runs_the_demo(tmp_path):
     muster = prefix / "bin" / "muster"
 
     lost = subprocess.run([muster, "run"], env={"KUBECONFIG": str(tmp_path / "none")}, capture_output=True, text=True)
-    assert (lost.returncode, lost.stderr[:38]) == (1, "Error: cannot read cluster credentials")
+    assert lost.returncode == 1 and f"Error: cannot read cluster credentials from {tmp_path}" in lost.stderr
     assert "[sandbox] extra" in subprocess.run([muster, "sandbox"], capture_output=True, text=True).stderr
 
     run(prefix / "bin" / "pip", "install", "--quiet", ".[sandbox]", cwd=source)

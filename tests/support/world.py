@@ -11,9 +11,10 @@ from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
-from muster.engine.explain import Explainer
+from muster.engine.explain import Explainer, Story
+from muster.engine.queue_status import queue_status
 from muster.engine.shares import update_shares
-from muster.engine.statuses import group_status, queue_status
+from muster.engine.statuses import group_status
 from tests.support import manifests as m
 
 
@@ -26,6 +27,7 @@ class World:
         self.refused = set()
         """Pods whose bind the API server refuses."""
         self.waits = {}
+        self.status_writes = 0
         self._serial = count(1)
         self.restart()
 
@@ -98,8 +100,8 @@ class World:
     # What Muster does
 
     def cycle(self):
-        for decision in run_cycle(self.cluster, self.now):
-            if decision:
+        for decisions in run_cycle(self.cluster, self.now):
+            for decision in decisions:
                 self.carry_out(decision)
 
     def carry_out(self, decision):
@@ -129,12 +131,20 @@ class World:
         stories = {story.group: story for story in Explainer(cluster).stories(self.now)}
         self.waits = {pod.name: wait for story in stories.values() for pod, wait in story.pods(cluster)}
         for group in list(cluster.groups.values()):
-            if group.resource and (
-                status := group_status(group, stories[group].wait if group in stories else None, self.now)
-            ):
-                self.objects["PodGroup", group.key.name]["status"] = status.to_json()
-                self._send(self.objects["PodGroup", group.key.name])
+            story = stories.get(group, Story(group, None, {}))
+            if group.resource and (status := group_status(group, story.wait, story.position, self.now)):
+                self._store_status("PodGroup", group.key.name, status)
         cluster.settle(self.now)
+        for kind, name in list(self.objects):
+            if kind == "Queue":
+                self._store_status(kind, name, self.queue_status(name))
+        cluster.settle(self.now)
+
+    def _store_status(self, kind, name, status):
+        if self.objects[kind, name].get("status") != status.to_json():
+            self.status_writes += 1
+            self.objects[kind, name]["status"] = status.to_json()
+            self._send(self.objects[kind, name])
 
     # What a user sees
 
@@ -168,7 +178,8 @@ class World:
 
     def queue_status(self, name):
         update_shares(self.cluster, DEFAULT_POOL)
-        return queue_status(self.cluster.queues.by_name[name], self.cluster.nodes.capacity(DEFAULT_POOL), self.now)
+        queues = self.cluster.queues
+        return queue_status(queues.by_name[name], self.cluster.nodes.capacity(DEFAULT_POOL), queues.half_life, self.now)
 
     def share(self, name, resource=m.GPU):
         return self.queue_status(name).pools[DEFAULT_POOL].fair_share.get(resource)

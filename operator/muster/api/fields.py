@@ -1,12 +1,13 @@
 """Field types that the three resources share, each with its rule for the API server."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-from muster.api.duration import DURATION, parse_duration
-from muster.api.quantity import MAX_LENGTH, QUANTITY, parse_quantity
+from muster.api.duration import DURATION, Instant, format_instant, parse_duration
+from muster.api.quantity import MAX_LENGTH, PERCENTAGE, QUANTITY, parse_quantity
 
 MAX_INT32 = 2**31 - 1
 MAX_RESOURCES = 64
@@ -45,6 +46,10 @@ def _check_quantity(value: str | int) -> str | int:
     return value
 
 
+def _check_portion(value: str | int) -> str | int:
+    return value if re.fullmatch(PERCENTAGE, str(value)) else _check_quantity(value)
+
+
 def _check_duration(text: str) -> str:
     parse_duration(text)
     return text
@@ -56,6 +61,14 @@ Quantity = Annotated[
     int_or_string(QUANTITY, "must be a quantity of zero or more, such as 8, 500m or 1.5Gi"),
 ]
 Quantities = Annotated[dict[str, Quantity], Field(max_length=MAX_RESOURCES)]
+Portion = Annotated[
+    str | int,
+    AfterValidator(_check_portion),
+    int_or_string(f"{QUANTITY}|{PERCENTAGE}", "must be a quantity such as 8 or 1.5Gi, or a percentage up to 100%"),
+]
+Portions = Annotated[dict[str, Portion], Field(max_length=MAX_RESOURCES)]
+ClassLimits = Annotated[dict[str, Portions], Field(max_length=32)]
+Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Duration = Annotated[
     str,
     AfterValidator(_check_duration),
@@ -78,7 +91,7 @@ class Condition(Model):
     """The cause, in one word."""
     message: str = ""
     """The cause and the remedy, for people."""
-    last_transition_time: Annotated[str, Field(json_schema_extra={"format": "date-time"})] | None = None
+    last_transition_time: Timestamp | None = None
     """When the status last changed."""
     observed_generation: int | None = None
     """The generation of the spec that the condition describes."""
@@ -86,3 +99,49 @@ class Condition(Model):
 
 def find_condition(conditions: list[Condition], kind: str) -> Condition | None:
     return next((condition for condition in conditions if condition.type == kind), None)
+
+
+def updated(
+    kind: str, holds: bool, reason: str, message: str, old: list[Condition], generation: int, now: Instant
+) -> Condition:
+    before = find_condition(old, kind)
+    unchanged = before is not None and (before.status == "True") == holds
+    return Condition(
+        type=kind,
+        status="True" if holds else "False",
+        reason=str(reason),
+        message=message,
+        last_transition_time=before.last_transition_time if before and unchanged else format_instant(now),
+        observed_generation=generation,
+    )
+
+
+class RateLimit(Model):
+    pods_per_second: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
+    """How fast tokens come back. Each pod that starts takes one."""
+    burst: Annotated[int, Field(ge=1, le=MAX_INT32)] | None = None
+    """The most tokens there can be, and so the largest gang. Default: 1000."""
+
+
+_VALUES_RULE = rule(
+    "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+    "In and NotIn need values; Exists and DoesNotExist take none",
+)
+
+
+class LabelRequirement(Model):
+    model_config = ConfigDict(json_schema_extra=_VALUES_RULE)
+
+    key: str
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How it is tested."""
+    values: list[str] = []
+    """For In and NotIn."""
+
+
+class LabelSelector(Model):
+    match_labels: dict[str, str] = {}
+    """Labels that must have these values."""
+    match_expressions: Annotated[list[LabelRequirement], Field(max_length=64)] = []
+    """Requirements that must all hold."""

@@ -145,6 +145,7 @@ class PodSpec(Part, frozen=True):
     node_name: str = ""
     scheduling_gates: tuple[Present, ...] = ()
     priority: int = 0
+    priority_class_name: str = ""
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources = Resources()

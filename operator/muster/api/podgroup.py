@@ -37,6 +37,8 @@ class RunRecord(Model):
     """The queue that the run is charged to."""
     priority: int
     """The priority that the run started with."""
+    priority_class: str = ""
+    """The priority class whose limits the run counts against."""
     size: int
     """The minimum that the run has reached, which repair restores."""
     roles: dict[str, int] = {}
@@ -58,6 +60,8 @@ class PodGroupStatus(Model):
     """How many members are bound and have not ended."""
     queue: str | None = None
     """The queue that the group is in."""
+    position: int | None = None
+    """Its place among the groups that wait in its queue, for the first 100."""
     conditions: list[Condition] = []
     """Scheduled: whether the minimum is bound, and if not, why."""
     run: RunRecord | None = None

@@ -4,7 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from muster.api.fields import MAX_RESOURCES, Condition, Duration, Model, Weight
+from muster.api.fields import (
+    MAX_INT32,
+    MAX_RESOURCES,
+    ClassLimits,
+    Condition,
+    Duration,
+    Model,
+    Portions,
+    RateLimit,
+    Weight,
+)
 
 Strategy = Literal["Pack", "Spread"]
 
@@ -16,6 +26,21 @@ class Placement(Model):
     """What counts as use. Default: CPU, memory and whatever else the pod asks for, equally."""
 
 
+class Limits(Model):
+    rate_limit: RateLimit | None = None
+    """How fast pods start in the whole pool."""
+    queue_rate_limit: RateLimit | None = None
+    """How fast pods start in each leaf queue."""
+    max_per_cycle: Portions = {}
+    """Once more than this has started in a cyclePeriod, nothing more starts until the next."""
+    priority_class_limits: ClassLimits = {}
+    """The most that each leaf queue may use at each priority class."""
+    max_queue_lookback: Annotated[int, Field(ge=1, le=MAX_INT32)] | None = None
+    """How many of each queue's waiting groups are considered."""
+    minimum_job_size: Portions = {}
+    """A gang that asks for less than this in all, of any resource named, does not start."""
+
+
 class PolicySpec(Model):
     """How the pool is scheduled."""
 
@@ -23,6 +48,10 @@ class PolicySpec(Model):
     """The longest pause between cycles. A relevant change starts one at once."""
     placement: Placement = Placement()
     """How a pod's node is chosen among those that fit."""
+    usage_half_life: Duration | None = None
+    """When set, past use beyond its guarantee lowers a queue's weight, fading by half in this time."""
+    limits: Limits = Limits()
+    """Amounts are quantities, or percentages of the pool."""
 
 
 class PolicyStatus(Model):

@@ -11,6 +11,7 @@ Amounts = dict[str, int]
 # Shared with the CRD schemas. Exponents stop at two digits, so that no value is costly to expand.
 NUMBER = r"([0-9]+(\.[0-9]*)?|\.[0-9]+)"
 QUANTITY = rf"\+?{NUMBER}([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{{1,2}})?"
+PERCENTAGE = r"(100(\.0+)?|[0-9]{1,2}(\.[0-9]+)?)%"
 MAX_LENGTH = 64
 
 _PARTS = re.compile(r"([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+))(?:([KMGTPE]i|[numkMGTPE])|[eE]([-+]?[0-9]+))?")
@@ -51,6 +52,20 @@ def parse_all(quantities: Mapping[str, str | int]) -> dict[str, Fraction]:
 def parse_quota(quantities: Mapping[str, str | int]) -> Amounts:
     """Rounds down, so that a quota is never exceeded by rounding."""
     return {resource: math.floor(value * units(resource)) for resource, value in parse_all(quantities).items()}
+
+
+class Percent(float):
+    """A percentage of the pool."""
+
+
+Portions = dict[str, int | Percent]
+
+
+def parse_portions(values: Mapping[str, str | int]) -> Portions:
+    return {
+        resource: Percent(str(value)[:-1]) if str(value).endswith("%") else parse_quota({resource: value})[resource]
+        for resource, value in values.items()
+    }
 
 
 def _is_bytes(resource: str) -> bool:

@@ -1,10 +1,20 @@
 """The Queue resource."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from muster.api.fields import Condition, Model, Name, Quantities
+from muster.api.fields import (
+    ClassLimits,
+    Condition,
+    Count,
+    LabelSelector,
+    Model,
+    Name,
+    Quantities,
+    RateLimit,
+    Timestamp,
+)
 
 
 class QueueSpec(Model):
@@ -18,6 +28,28 @@ class QueueSpec(Model):
     """What it gets before any room is split by weight, if it asks for that much."""
     limit: Quantities = {}
     """The most that it and its children may use. A resource left out is unlimited."""
+    state: Literal["Open", "Paused", "Draining"] = "Open"
+    """Paused: nothing starts. Draining: nothing submitted from now on starts. Children inherit it."""
+    namespaces: list[Name] | None = None
+    """Who may submit, along with namespaceSelector. Neither: anyone. Children can only narrow it."""
+    namespace_selector: LabelSelector | None = None
+    """Who may submit, along with namespaces."""
+    order: Literal["Oldest", "Fair"] = "Oldest"
+    """After priority. Fair: the namespace that holds least of the queue goes first, then the group that holds least."""
+    max_running_groups: Count | None = None
+    """How many groups may run at once in it and its children."""
+    rate_limit: RateLimit | None = None
+    """How fast pods start in it and its children. Overrides the policy's queueRateLimit field by field."""
+    priority_class_limits: ClassLimits = {}
+    """The most that it and its children may use at each priority class, as quantities or percentages of the pool.
+    Overrides the policy's resource by resource."""
+
+
+class PastUsage(Model):
+    at: Timestamp
+    """When this was the average."""
+    average: dict[str, str] = {}
+    """What the queue held, with older use fading by the policy's usageHalfLife."""
 
 
 class PoolStatus(Model):
@@ -25,13 +57,17 @@ class PoolStatus(Model):
     """What its pods hold in this pool."""
     fair_share: dict[str, str] = {}
     """What it is due in this pool at today's demand."""
+    past_usage: PastUsage | None = None
+    """A checkpoint of past use, from which a new leader carries on."""
 
 
 class QueueStatus(Model):
     """What the queue and its children use and wait for."""
 
     state: str | None = None
-    """Whether work may start."""
+    """Open, Paused or Draining, whether set here or inherited; or Invalid."""
+    draining_since: Timestamp | None = None
+    """Groups submitted since then do not start."""
     allocated: dict[str, str] = {}
     """What its pods hold."""
     pending: dict[str, str] = {}
@@ -45,7 +81,7 @@ class QueueStatus(Model):
     pools: dict[str, PoolStatus] = {}
     """Use and fair share in each pool."""
     conditions: list[Condition] = []
-    """Ready: whether the queue can be used, and if not, the remedy."""
+    """Ready: whether the queue can be used, and if not, the remedy. Drained: whether a draining queue is empty."""
 
 
 class Queue(Model):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from muster.api import fields
 from muster.api.objects import LabelSelector, Requirement
 
 Selector = tuple[Requirement, ...]
@@ -14,6 +15,11 @@ def from_labels(labels: Mapping[str, str]) -> Selector:
 
 def from_object(selector: LabelSelector) -> Selector:
     return from_labels(selector.match_labels) + selector.match_expressions
+
+
+def from_model(selector: fields.LabelSelector) -> Selector:
+    expressions = (Requirement(each.key, each.operator, tuple(each.values)) for each in selector.match_expressions)
+    return (*from_labels(selector.match_labels), *expressions)
 
 
 def _integer(text: str) -> int | None:

@@ -12,6 +12,7 @@ class Stamp(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     priority: int
     size: int
     roles: tuple[tuple[str, int], ...] = ()
+    priority_class: str = ""
 
 
 class _Written(msgspec.Struct, gc=False):
@@ -34,6 +35,6 @@ def read_stamp(uid: str, text: str | None) -> tuple[Stamp, int] | None:
         return None
     try:
         written = _decoder.decode(text)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
     return (written.terms, written.at) if written.uid == uid else None

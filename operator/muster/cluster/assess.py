@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABEL
 from muster.api.reasons import Reason, Wait, plural
-from muster.api.stamp import Stamp
-from muster.cluster import runs
+from muster.cluster import access, runs
 from muster.cluster.groups import ONE, Ask, Charge, Group, Minimum, Purpose, Step
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, seniority
-from muster.cluster.queues import Column
+from muster.cluster.queues import Column, Part, in_class, of_namespace
 
 if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
@@ -18,27 +18,34 @@ if TYPE_CHECKING:
 _LIVE = (*UNPLACED, *ACTIVE)
 
 
-def assess(cluster: Cluster, group: Group) -> None:
-    """Set the group's run, queue, priority, step and fault."""
+def assess(cluster: Cluster, group: Group) -> int:
+    """Set the group's run, terms, step and fault. Returns how many pods a repair needs that are not there to place."""
     fault = _set_terms(cluster, group)
     purpose, need = Purpose.START, ONE
     if not group.key.lone_uid:
         successes = [(pod, pod.labels.get(ROLE_LABEL, "")) for pod in group.successes or ()]
-        runs.follow(group, successes, Stamp("", int(cluster.now), group.queue, group.priority, *group.minimum))
+        runs.follow(group, successes)
         purpose, need = runs.next_need(group)
     group.successes, group.assessed = None, True
 
     waiting = any(traits.state in UNPLACED for traits in group.members)
-    if group.run and (purpose is not Purpose.START or not waiting):
+    if group.run and group.run.started and (purpose is not Purpose.START or not waiting):
         group.queue, group.priority, fault = group.run.queue, group.run.priority, None
+        group.priority_class = group.run.priority_class
     if purpose is not Purpose.REPAIR or not waiting:
         group.short_since = None
     elif group.short_since is None:
         group.short_since = cluster.now
 
     group.step = group.fault = None
-    if not waiting:
-        return
+    if waiting:
+        _set_step(cluster, group, purpose, need, fault)
+    return max(0, need.size - group.count(State.WAITING, State.REFUSED)) if purpose is Purpose.REPAIR else 0
+
+
+def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, fault: Wait | None) -> None:
+    oldest = min(pods[0].created for pods in group.members.values())
+    group.submitted = group.resource.meta.creation_timestamp.timestamp() if group.resource else oldest
     group.fault = _group_fault(group) or fault or _queue_fault(cluster, group, purpose)
     if group.fault is None:
         group.fault = _member_fault(cluster, group, need)
@@ -70,8 +77,11 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
             message = f"The group's pods name different queues ({labels[0]}, {labels[1]}) in the label {QUEUE_LABEL}."
             fault = Wait(Reason.INVALID_SPEC, f"{message} Use one, or set spec.queue.")
 
-    group.priority = max((traits.shape.priority for traits in live), default=0)
+    group.priority, group.priority_class = max(
+        ((t.shape.priority, t.shape.priority_class) for t in live), default=(0, "")
+    )
     if spec and spec.priority_class_name:
+        group.priority_class = spec.priority_class_name
         if spec.priority_class_name in cluster.priorities:
             group.priority = cluster.priorities[spec.priority_class_name]
         else:
@@ -81,6 +91,12 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
 
 def _namespace_queue(cluster: Cluster, group: Group) -> str:
     return cluster.queries.namespace_labels.get(group.key.namespace, {}).get(QUEUE_LABEL, "")
+
+
+def _refusal(cluster: Cluster, group: Group) -> Wait | None:
+    namespace = group.key.namespace
+    queue = cluster.queues.by_name.get(group.queue)
+    return access.refusal(queue, namespace, cluster.queries.namespace_labels.get(namespace, {})) if queue else None
 
 
 def _group_fault(group: Group) -> Wait | None:
@@ -100,14 +116,14 @@ def _queue_fault(cluster: Cluster, group: Group, purpose: Purpose) -> Wait | Non
         return fault
     if purpose is Purpose.REPAIR:
         return None
+    if fault := _refusal(cluster, group):
+        return fault
     if queue.children:
         return Wait(
             Reason.QUEUE_INVALID, f"Queue {queue.name} has children, and only leaves hold work. Name one of them."
         )
-    given = _namespace_queue(cluster, group)
-    if purpose is Purpose.START and queue.name == DEFAULT_QUEUE and given not in ("", DEFAULT_QUEUE):
-        return Wait(Reason.NAMESPACE_NOT_ALLOWED, f"This namespace is given queue {given}, and may not use default.")
-    return None
+    # Draining turns away new groups, not the elastic pods of one that runs.
+    return access.closure(queue, group.submitted if purpose is Purpose.START else -math.inf)
 
 
 def own_fault(cluster: Cluster, pod: Pod) -> Wait | None:
@@ -139,21 +155,37 @@ def members_wanted(group: Group, missing: Minimum) -> Wait:
 def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
     """What the group adds to queues' accounts."""
     result: dict[Charge, int] = {}
-    running_in, waiting = None, False
+    running_in, pending = None, False
+    admitted = all(traits.stamp for traits in group.members) or _refusal(cluster, group) is None
     for traits, pods in group.members.items():
-        column: Column
+        column: Column = "allocated"
+        parts: tuple[Part, ...] = ()
         if traits.state in UNPLACED and not traits.held:
+            if not admitted:
+                continue
             could_start = group.step is not None and traits.state is State.WAITING and cluster.could_fit(traits.shape)
-            queue, column = group.queue, "wanted" if could_start else "stuck"
+            queue, column, pending = group.queue, "wanted" if could_start else "stuck", True
         elif traits.state in (State.SUCCEEDED, State.FAILED):
             continue
         else:
-            queue, column = traits.stamp.queue if traits.stamp else group.queue, "allocated"
-        charge = Charge(queue, DEFAULT_POOL, column, traits.shape)
+            if traits.stamp:
+                queue, priority_class = traits.stamp.queue, traits.stamp.priority_class
+            else:
+                # Anyone can create a pod with a nodeName. It must not spend the quota of a queue that would refuse it.
+                queue = group.queue if admitted else _namespace_queue(cluster, group) or DEFAULT_QUEUE
+                priority_class = group.priority_class
+            parts = (of_namespace(group.key.namespace), *([in_class(priority_class)] if priority_class else ()))
+        charge = Charge(queue, DEFAULT_POOL, column, traits.shape, parts)
         result[charge] = result.get(charge, 0) + len(pods)
-        waiting |= traits.state in UNPLACED
         if traits.state in ACTIVE:
             running_in = queue
-    if running_in or waiting:
-        result[Charge(running_in or group.queue, DEFAULT_POOL, "groups", "running" if running_in else "pending")] = 1
+    for vacancy in group.vacancies:
+        charge = Charge(group.queue, DEFAULT_POOL, "allocated", vacancy.stand_in.shape)
+        result[charge] = result.get(charge, 0) + 1
+    if running_in:
+        result[Charge(running_in, DEFAULT_POOL, "groups", "running")] = 1
+    elif pending:
+        result[Charge(group.queue, DEFAULT_POOL, "groups", "pending")] = 1
+        if group.fault and access.turned_away_by(cluster.queues.named(group.queue), group.submitted):
+            result[Charge(group.queue, DEFAULT_POOL, "groups", "turned away")] = 1
     return result

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import heapq
+import itertools
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL, QUEUE_LABEL, ROLE_LABEL
 from muster.api.quantity import Amounts
+from muster.cluster import vacancies
 from muster.cluster.assess import assess, charges
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.ledger import Ledger, Promise, Stage
 from muster.cluster.lines import ROOM, Lines, quota_of
 from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
+from muster.cluster.pace import Pace
 from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
 from muster.cluster.pools import Pool
 from muster.cluster.queries import Queries
@@ -32,6 +37,7 @@ class Cluster:
         self.pods: dict[str, Pod] = {}
         self.groups: dict[GroupKey, Group] = {}
         self.pools = {DEFAULT_POOL: Pool(DEFAULT_POOL)}
+        self.paces: defaultdict[str, Pace] = defaultdict(Pace)
         self.priorities: dict[str, int] = {}
         self.now: Instant = 0.0
         self.waiting: dict[Group, None] = {}
@@ -41,7 +47,11 @@ class Cluster:
         self.version = 0
         """Rises with anything that a status could show."""
         self._dirty: dict[Group, None] = {}
-        self._alarms: list[tuple[Instant, str]] = []
+        self._unstamped: dict[Group, None] = {}
+        """The groups with pods that somebody else bound, whose queue is therefore not fixed."""
+        self._alarms: list[tuple[Instant, int, str | GroupKey]] = []
+        self._alarms_set: set[tuple[Instant, str | GroupKey]] = set()
+        self._serial = itertools.count()
         self._largest: Amounts = {}
 
     # Pods
@@ -65,7 +75,9 @@ class Cluster:
         if before != (pod.node, pod.shape, pod.matches):
             self._room_freed(before[0])
             if pod.node:
-                pod.node.revision += 1
+                self._spoil_plans(pod, pod.node)
+            elif old and pod.state is not State.SUCCEEDED:
+                self._lost(old, before[0])
         if old:
             self._release_queries(old)
         if pod.group and pod.state is State.SUCCEEDED and not (old and old.state is State.SUCCEEDED):
@@ -79,7 +91,22 @@ class Cluster:
             self.ledger.forget(uid)
             self._take_out(pod)
             self._room_freed(node)
+            self._lost(pod, node)
             self._release_queries(pod)
+
+    def _spoil_plans(self, intruder: Pod, node: Node) -> None:
+        """A pod took room that Muster did not give it."""
+        promises, shape = self.ledger.promises, intruder.shape
+        if shape.ports or any(node.used[each] > node.facts.allocatable.get(each, 0) for each in shape.request):
+            self.ledger.spoiled.update(node.pods.keys() & promises.keys())
+        if intruder.matches or shape.repels:
+            for pod in map(self.pods.__getitem__, promises):
+                if pod.matches.intersection(shape.queries) or intruder.matches.intersection(pod.shape.queries):
+                    self.ledger.spoiled.add(pod.uid)
+
+    def _lost(self, pod: Pod, node: Node | None) -> None:
+        if node and pod.group and not pod.group.lone_uid and pod.owner and pod.stamp:
+            self._set_alarm(vacancies.note(self.group(pod.group), pod, node, self.now).expires, pod.group)
 
     def rebook(self, pods: Iterable[Pod]) -> None:
         """Book pods again after a change outside them: a promise, a back-off, an affinity query."""
@@ -137,8 +164,9 @@ class Cluster:
         for pod, promise in promises.items():
             old = self.ledger.promises.get(pod.uid)
             self.ledger.promises[pod.uid] = promise
-            if promise.expires is not None and (old is None or old.expires != promise.expires):
-                heapq.heappush(self._alarms, (promise.expires, pod.uid))
+            self.ledger.spoiled.discard(pod.uid)
+            if promise.expires is not None:
+                self._set_alarm(promise.expires, group.key)
             if old and old.node != promise.node:
                 self.lines.wake(ROOM)
         self.rebook(promises)
@@ -151,10 +179,17 @@ class Cluster:
                 self.rebook([self.pods[uid]])
                 self._room_freed(self.nodes.by_name.get(promise.node))
 
+    def forget_plans(self) -> None:
+        """Keep only what the API server knows."""
+        self.withdraw(list(self.ledger.promises))
+        for group in self.groups.values():
+            if group.vacancies:
+                vacancies.keep(self.occupancy, self.group(group.key), 0, self.now)
+
     def refuse(self, uid: str, message: str, now: Instant) -> None:
         """The API refused the pod's bind, and it is known to be unbound."""
         if uid in self.ledger.promises:
-            heapq.heappush(self._alarms, (self.ledger.refuse(uid, message, now).until, uid))
+            self._set_alarm(self.ledger.refuse(uid, message, now).until, uid)
             self.withdraw([uid])
 
     # Groups
@@ -175,23 +210,30 @@ class Cluster:
         """False for a request that no node could hold, which must not count as demand."""
         return all(amount <= self._largest.get(resource, 0) for resource, amount in shape.request.items())
 
+    def _set_alarm(self, at: Instant, subject: str | GroupKey) -> None:
+        """Look at a pod or a group again at that time."""
+        if (at, subject) not in self._alarms_set:
+            self._alarms_set.add((at, subject))
+            heapq.heappush(self._alarms, (at, next(self._serial), subject))
+
     @property
-    def next_alarm(self) -> Instant | None:
-        return self._alarms[0][0] if self._alarms else None
+    def next_alarm(self) -> Instant:
+        return min(self.lines.due, self._alarms[0][0] if self._alarms else math.inf)
 
     def settle(self, now: Instant) -> None:
         """Work out what the changes so far mean for groups, queues and lines."""
         self.now = now = max(now, self.now)
         while self._alarms and self._alarms[0][0] <= now:
-            uid = heapq.heappop(self._alarms)[1]
-            promise = self.ledger.promises.get(uid)
-            if promise and promise.expires is not None and promise.expires <= now:
-                self.withdraw([uid])
-            elif uid in self.pods:
-                self.rebook([self.pods[uid]])
+            at, _, subject = heapq.heappop(self._alarms)
+            self._alarms_set.remove((at, subject))
+            if isinstance(subject, GroupKey):
+                self.group(subject)
+            elif subject in self.pods:
+                self.rebook([self.pods[subject]])
+        self.lines.wake_if_due(now)
         if self.queues.stale:
-            changed = set(self.queues.rebuild())
-            self.reconsider([group for group in self.waiting if group.queue in changed])
+            changed = set(self.queues.rebuild(now, self.pools[DEFAULT_POOL].half_life))
+            self.reconsider([group for group in self.waiting | self._unstamped if group.queue in changed])
             self.lines.wake_all()
         if self._largest != self.nodes.largest:
             self._largest = self.nodes.largest
@@ -205,20 +247,29 @@ class Cluster:
     def _refresh(self, group: Group) -> None:
         if self.groups.get(group.key) is not group:
             return
-        assess(self, group)
-        if group.step is None or group.step.purpose is not Purpose.REPAIR:
-            self.withdraw([pod.uid for pod in group.held])
+        absent = assess(self, group)
+        if group.vacancies:
+            for node in vacancies.keep(self.occupancy, group, absent, self.now):
+                self._room_freed(node)
+        self.withdraw([pod.uid for pod in group.held if not self._still_due(group, self.ledger.promises[pod.uid])])
         self._recharge(group, charges(self, group))
-        self.lines.update(group)
-        if any(traits.state in UNPLACED for traits in group.members):
-            self.waiting[group] = None
-        else:
-            self.waiting.pop(group, None)
+        self.lines.update(group, group.step is not None and self.queues.named(group.queue).spec.order == "Fair")
+        waiting = any(traits.state in UNPLACED for traits in group.members)
+        unstamped = any(traits.stamp is None and traits.state not in UNPLACED for traits in group.members)
+        for listed, belongs in ((self.waiting, waiting), (self._unstamped, unstamped)):
+            if belongs:
+                listed[group] = None
+            else:
+                listed.pop(group, None)
         if group.resource:
             self.touched[group.key] = None
         elif not group.members:
             del self.groups[group.key]
             self.touched.pop(group.key, None)
+
+    def _still_due(self, group: Group, promise: Promise) -> bool:
+        repairing = group.step is not None and group.step.purpose is Purpose.REPAIR
+        return repairing and (promise.expires is None or promise.expires > self.now)
 
     def _recharge(self, group: Group, new: dict[Charge, int]) -> None:
         old, group.charges = group.charges, new
@@ -227,8 +278,8 @@ class Cluster:
         for charge in old | new:
             if delta := new.get(charge, 0) - old.get(charge, 0):
                 amounts = {charge.what: 1} if isinstance(charge.what, str) else charge.what.request
-                self.queues.charge(charge.queue, charge.pool, charge.column, amounts, delta)
-                if delta < 0 and charge.column == "allocated":
+                self.queues.charge(charge.queue, charge.pool, charge.column, charge.parts, amounts, delta, self.now)
+                if delta < 0 and (charge.column == "allocated" or charge.what == "running"):
                     self.lines.wake(quota_of(self.queues.named(charge.queue).path[-1].name))
         for charge in old:
             self.queues.prune(charge.queue)

@@ -11,8 +11,10 @@ from muster.api.duration import Instant
 from muster.api.names import DEFAULT_QUEUE
 from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.reasons import Wait
-from muster.cluster.pods import GroupKey, Pod, State, Traits, seniority
-from muster.cluster.queues import Column
+from muster.api.stamp import Stamp
+from muster.cluster.nodes import Node
+from muster.cluster.pods import ACTIVE, GroupKey, Pod, State, Traits, seniority
+from muster.cluster.queues import Column, Part
 from muster.cluster.resources import Resource
 from muster.cluster.shapes import Shape
 
@@ -77,7 +79,14 @@ class Charge(NamedTuple):
     pool: str
     column: Column
     what: Shape | str
-    """A shape, or for the column `groups`, `running` or `pending`."""
+    """A shape, or for the column `groups`, what the group is."""
+    parts: tuple[Part, ...] = ()
+
+
+class Vacancy(NamedTuple):
+    stand_in: Pod
+    node: Node
+    expires: Instant
 
 
 class Group:
@@ -89,13 +98,16 @@ class Group:
         "key",
         "members",
         "priority",
+        "priority_class",
         "queue",
         "rank",
         "resource",
         "run",
         "short_since",
         "step",
+        "submitted",
         "successes",
+        "vacancies",
     )
 
     def __init__(self, key: GroupKey) -> None:
@@ -106,10 +118,13 @@ class Group:
         self.successes: list[Pod] | None = None
         """Members that succeeded since the last assessment. They may be gone by the next."""
         self.assessed = False
+        self.vacancies: tuple[Vacancy, ...] = ()
 
         # The rest is set by each assessment.
         self.queue = DEFAULT_QUEUE
         self.priority = 0
+        self.priority_class = ""
+        self.submitted: Instant = 0.0
         self.step: Step | None = None
         self.fault: Wait | None = None
         """Why its waiting pods cannot be bound, whatever room there is."""
@@ -155,6 +170,18 @@ class Group:
 
     def pods(self, *states: State) -> Iterator[Pod]:
         return (pod for traits, pods in self.members.items() if traits.state in states for pod in pods)
+
+    def stamp(self, run: str, started: int) -> Stamp:
+        """For a run that starts on the group's present terms."""
+        return Stamp(run, started, self.queue, self.priority, *self.minimum, self.priority_class)
+
+    def goes_before(self, other: Group) -> bool:
+        assert self.rank is not None and other.rank is not None
+        return self.rank < other.rank
+
+    @property
+    def is_running(self) -> bool:
+        return any(traits.state in ACTIVE for traits in self.members)
 
     @property
     def held(self) -> list[Pod]:

@@ -63,11 +63,16 @@ class Intake:
     def _node(self, name: str, node: objects.Node | None) -> None:
         cluster = self._cluster
         if cluster.nodes.update(name, NodeFacts.of(node) if node else None):
+            if changed := cluster.nodes.by_name.get(name):
+                cluster.ledger.spoiled.update(changed.pods.keys() & cluster.ledger.promises.keys())
             cluster.lines.wake(ROOM)
             cluster.version += 1
 
     def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:
-        self._cluster.group(key).resource = read(source, PodGroupSpec, PodGroupStatus) if source else None
+        group = self._cluster.group(key)
+        old, group.resource = group.resource, read(source, PodGroupSpec, PodGroupStatus) if source else None
+        if old and (source is None or source.metadata.uid != old.meta.uid) and not group.is_running:
+            group.run = None  # A new PodGroup of the same name starts afresh.
 
     def _queue(self, name: str, source: objects.Custom | None) -> None:
         self._cluster.queues.update(name, read(source, QueueSpec, QueueStatus) if source else None)
@@ -80,7 +85,7 @@ class Intake:
             if (old.spec, old.fault) != (new.spec, new.fault):
                 cluster.pools[name] = new
                 cluster.reconsider(cluster.waiting)
-                cluster.lines.wake_all()
+                cluster.queues.stale = True
 
     def _priority_class(self, name: str, source: objects.PriorityClass | None) -> None:
         cluster = self._cluster

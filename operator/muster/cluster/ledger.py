@@ -23,8 +23,6 @@ class Promise(NamedTuple):
     node: str
     stage: Stage
     stamp: Stamp
-    revision: int
-    """The node's revision when the promise was made."""
     expires: Instant | None = None
 
 
@@ -39,6 +37,8 @@ class Refusal(NamedTuple):
 class Ledger:
     def __init__(self) -> None:
         self.promises: dict[str, Promise] = {}
+        self.spoiled: set[str] = set()
+        """Pods whose promised place has met something unplanned. A bind that has not left must not."""
         self.refusals: dict[str, Refusal] = {}
 
     def refuse(self, uid: str, message: str, now: Instant) -> Refusal:
@@ -50,3 +50,4 @@ class Ledger:
     def forget(self, uid: str) -> None:
         self.promises.pop(uid, None)
         self.refusals.pop(uid, None)
+        self.spoiled.discard(uid)

@@ -6,6 +6,7 @@ until something happens that could change the answer, so a cycle costs nothing f
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, insort
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -13,15 +14,22 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from muster.api.duration import Instant
+from muster.api.reasons import Wait
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.pods import GroupKey
+from muster.cluster.pods import ACTIVE, GroupKey
 
+# What a cohort can sleep on.
 ROOM = "room"
-"""What a cohort waits for: this, or a cause made by `quota_of`."""
+TIME = "time"
+SETTINGS = "settings"
 
 
 def quota_of(root_queue: str) -> Hashable:
-    return ("quota", root_queue)
+    return "quota", root_queue
+
+
+def line_of(queue: str) -> Hashable:
+    return "line", queue
 
 
 class Rank(NamedTuple):
@@ -30,6 +38,8 @@ class Rank(NamedTuple):
     elastic: bool
     priority: int
     """Negated."""
+    running: int
+    """Its pods that run, under `order: Fair`."""
     submitted: Instant
     length: int
     key: GroupKey
@@ -47,15 +57,18 @@ class Cohort:
     tried: bool = False
     """Whether its last try failed."""
     asleep_on: Hashable | None = None
+    delayed: Wait | None = None
+    """Set when only the pace of starts held it back."""
 
 
-def _signature(group: Group, step: Step) -> Hashable:
+def _signature(group: Group, step: Step, fair: bool) -> Hashable:
     if step.purpose is Purpose.REPAIR:
         # A cohort of its own, since room is held for these very pods.
         pods = frozenset((pod.uid, pod.shape, pod.matches) for ask in step.asks for pod in ask.pods)
         return group.key, group.fault, step.need, pods
     asks = tuple((ask.role, ask.shape, ask.pods[0].matches, min(len(ask.pods), step.need.size)) for ask in step.asks)
-    return group.queue, group.priority, step.purpose, step.need, asks
+    terms = group.queue, group.priority, group.priority_class, group.is_running, group.key.namespace if fair else ""
+    return terms, step.purpose, step.need, asks
 
 
 class Lines:
@@ -66,19 +79,22 @@ class Lines:
         self.awake: dict[Cohort, None] = {}
         self.repairs: dict[Cohort, None] = {}
         """The awake cohorts that are gangs to repair."""
+        self.due: Instant = math.inf
+        """When the delayed cohorts wake."""
+        self.wakes = 0
         self.failures = 0
         """Rises when a cohort first fails, which gives its groups a reason."""
         self._asleep: dict[Hashable, dict[Cohort, None]] = {}
 
-    def update(self, group: Group) -> None:
+    def update(self, group: Group, fair: bool) -> None:
         """Put the group where its latest assessment says, or take it out."""
         step = group.step
         key = rank = None
         if step is not None:
-            key = _signature(group, step)
-            meta = group.resource.meta if group.resource else None
-            submitted = meta.creation_timestamp.timestamp() if meta else step.asks[0].pods[0].created
-            rank = Rank(step.purpose is Purpose.ELASTIC, -group.priority, submitted, len(group.key.name), group.key)
+            key = _signature(group, step, fair)
+            running = group.count(*ACTIVE) if fair else 0
+            elastic = step.purpose is Purpose.ELASTIC
+            rank = Rank(elastic, -group.priority, running, group.submitted, len(group.key.name), group.key)
         old = group.cohort
         if old is not None:
             if (old.key, old.queue, group.rank) == (key, group.queue, rank):
@@ -90,6 +106,7 @@ class Lines:
                 del self.cohorts[old.key]
             if not self.by_queue[old.queue]:
                 del self.by_queue[old.queue]
+            self.wake(line_of(old.queue))
         group.cohort, group.rank = None, rank
         if step is not None:
             cohort = self.cohorts.get(key)
@@ -99,6 +116,8 @@ class Lines:
             group.cohort = cohort
             for line in (cohort.groups, self.by_queue.setdefault(group.queue, [])):
                 insort(line, group, key=_rank)
+            if cohort.asleep_on == line_of(group.queue):
+                self.wake(cohort.asleep_on)
 
     def _awake_list(self, cohort: Cohort) -> dict[Cohort, None]:
         return self.repairs if cohort.purpose is Purpose.REPAIR else self.awake
@@ -112,12 +131,22 @@ class Lines:
     def sleep(self, cohort: Cohort, cause: Hashable) -> None:
         self._unlist(cohort)
         self.failures += not cohort.tried
-        cohort.tried, cohort.asleep_on = True, cause
+        cohort.tried, cohort.asleep_on, cohort.delayed = True, cause, None
         self._asleep.setdefault(cause, {})[cohort] = None
+
+    def delay(self, cohort: Cohort, wait: Wait, until: Instant) -> None:
+        self.sleep(cohort, TIME)
+        cohort.delayed, self.due = wait, min(self.due, until)
+
+    def wake_if_due(self, now: Instant) -> None:
+        if now >= self.due:
+            self.due = math.inf
+            self.wake(TIME)
 
     def wake(self, cause: Hashable) -> None:
         for cohort in self._asleep.pop(cause, ()):
             cohort.asleep_on = None
+            self.wakes += cohort.purpose is not Purpose.REPAIR
             self._awake_list(cohort)[cohort] = None
 
     def wake_all(self) -> None:

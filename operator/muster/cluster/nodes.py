@@ -52,8 +52,6 @@ class Node:
     used: Amounts = field(default_factory=dict)
     foreign: Amounts = field(default_factory=dict)
     pods: dict[str, Pod] = field(default_factory=dict)
-    revision: int = 0
-    """Rises with each change that Muster did not plan, and that could spoil a plan for this node."""
 
     @property
     def present(self) -> bool:
@@ -113,7 +111,6 @@ class Nodes:
         if facts is not None and node.present and facts == node.facts:
             return False
         node.facts = facts or _ABSENT
-        node.revision += 1
         for resource in node.facts.allocatable.keys() - self.free.keys():
             self.free[resource] = np.zeros(self.size, np.int64)
             self._foreign[resource] = np.zeros(self.size)
@@ -192,12 +189,16 @@ class Nodes:
 
         return self.memo(("column", label), compute)
 
+    def ours(self, resource: str) -> Floats:
+        """What other schedulers' pods leave of each node."""
+        return self.allocatable(resource) - self._foreign[resource]
+
     def capacity(self, pool: str) -> dict[str, float]:
         """What queues can share: the usable nodes, plus our pods' room on the others, less other schedulers' pods."""
         usable = self.memo("usable", lambda: self.where(_usable))
         capacity = {}
         for resource, free in self.free.items():
-            offered = self.allocatable(resource) - self._foreign[resource]
+            offered = self.ours(resource)
             room = np.where(usable, offered, offered - free)
             capacity[resource] = float(room.clip(min=0).sum(where=self.in_pool(pool)))
         return capacity

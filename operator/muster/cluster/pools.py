@@ -2,6 +2,7 @@
 
 from muster.api.duration import parse_duration
 from muster.api.policy import PolicySpec, PolicyStatus
+from muster.api.quantity import parse_portions
 from muster.api.reasons import Reason, Wait
 from muster.cluster.resources import Resource
 
@@ -13,9 +14,17 @@ class Pool:
         self.name = name
         self.spec = (resource and resource.spec) or PolicySpec()
         self.period = parse_duration(self.spec.cycle_period)
+        self.half_life = parse_duration(self.spec.usage_half_life) if self.spec.usage_half_life else None
+        limits = self.spec.limits
+        self.max_per_cycle = parse_portions(limits.max_per_cycle)
+        self.minimum_job_size = parse_portions(limits.minimum_job_size)
+        self.class_limits = {name: parse_portions(each) for name, each in limits.priority_class_limits.items()}
+
         error = resource.error if resource else ""
         if self.period < SHORTEST_PERIOD:
             error, self.period = "spec.cyclePeriod: must be at least 10ms", 1.0
+        if self.half_life == 0:
+            error, self.half_life = "spec.usageHalfLife: must be above 0, or left out", None
         self.fault: Wait | None = None
         """Nothing starts under a policy that cannot be used: falling back to defaults could lift a limit."""
         if error:

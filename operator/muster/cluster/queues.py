@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
-from muster.api.names import DEFAULT_QUEUE
-from muster.api.quantity import Amounts, add, parse_quota
+from muster.api import selector
+from muster.api.duration import Instant, parse_instant
+from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE
+from muster.api.quantity import Amounts, Portions, add, parse_all, parse_portions, parse_quota, units
 from muster.api.queue import QueueSpec, QueueStatus
 from muster.api.reasons import Reason, Wait
+from muster.cluster.history import History
 from muster.cluster.resources import Resource
 
 MAX_DEPTH = 16
 
 Column = Literal["allocated", "wanted", "stuck", "groups"]
-_COLUMNS: tuple[Column, ...] = ("allocated", "wanted", "stuck", "groups")
+Part = tuple[str, str]
+"""A part of what is allocated, counted apart as well."""
+
+
+def in_class(priority_class: str) -> Part:
+    return "class", priority_class
+
+
+def of_namespace(namespace: str) -> Part:
+    return "namespace", namespace
 
 
 @dataclass(slots=True)
@@ -28,7 +42,21 @@ class Account:
     stuck: Amounts = field(default_factory=dict)
     """Waiting pods that more room would not help."""
     groups: dict[str, int] = field(default_factory=dict)
-    """How many are `running` and `pending`."""
+    """How many are `running` and `pending`; and of the pending, how many draining has `turned away`."""
+    parts: dict[Part, Amounts] = field(default_factory=dict)
+
+    def add(self, column: Column, parts: Iterable[Part], amounts: Amounts, times: int) -> None:
+        add(getattr(self, column), amounts, times)
+        for part in parts:
+            add(self.parts.setdefault(part, {}), amounts, times)
+            if not self.parts[part]:
+                del self.parts[part]
+
+    def include(self, other: Account) -> None:
+        for column in get_args(Column):
+            add(getattr(self, column), getattr(other, column))
+        for part, amounts in other.parts.items():
+            add(self.parts.setdefault(part, {}), amounts)
 
 
 class Queue:
@@ -40,6 +68,9 @@ class Queue:
         self.spec = QueueSpec()
         self.guaranteed: Amounts = {}
         self.limit: Amounts = {}
+        self.class_limits: dict[str, Portions] = {}
+        self.namespace_selector: selector.Selector | None = None
+        self.draining_since: Instant | None = None
         self.children: list[Queue] = []
         self.path: list[Queue] = [self]
         """Itself, then its ancestors as far as they can be followed."""
@@ -51,6 +82,40 @@ class Queue:
         self.total: defaultdict[str, Account] = defaultdict(Account)
         """By pool, with its descendants."""
         self.share: dict[str, dict[str, float]] = {}
+        self.yardstick: dict[str, dict[str, float]] = {}
+        """What the order measures its holdings against."""
+        self.history: dict[str, History] = {}
+        self.excess: dict[str, float] = {}
+        """By pool: its past use beyond its guarantee, where 1 is just what its weight is due."""
+
+    def read_spec(self, spec: QueueSpec) -> None:
+        self.spec = spec
+        self.guaranteed = parse_quota(spec.guaranteed)
+        self.limit = parse_quota(spec.limit)
+        self.class_limits = {name: parse_portions(each) for name, each in spec.priority_class_limits.items()}
+        self.namespace_selector = selector.from_model(spec.namespace_selector) if spec.namespace_selector else None
+
+    def stored_history(self, pool: str) -> History | None:
+        status = self.resource.status.pools.get(pool) if self.resource else None
+        if status is None or status.past_usage is None:
+            return None
+        try:
+            average = parse_all(status.past_usage.average)
+            return History(parse_instant(status.past_usage.at), {r: float(n * units(r)) for r, n in average.items()})
+        except ValueError:  # Somebody else has written the status.
+            return None
+
+    def resume(self, now: Instant, half_life: float | None) -> None:
+        """Carry on from what an earlier leader stored."""
+        assert self.resource is not None
+        status = self.resource.status
+        with contextlib.suppress(ValueError):
+            if status.draining_since and self.spec.state == "Draining":
+                self.draining_since = parse_instant(status.draining_since)
+            for pool, stored in status.pools.items():
+                if half_life and (history := self.stored_history(pool)):
+                    history.advance(now, parse_quota(stored.allocated), half_life)
+                    self.history[pool] = history
 
     @property
     def exists(self) -> bool:
@@ -71,7 +136,9 @@ class Queues:
         self.version = 0
         """Rises when the tree or a spec changes."""
         self.stale = True
+        self.half_life: float | None = None
         self._terms: dict[str, object] = {}
+        self._new: set[str] = set()
         self.named(DEFAULT_QUEUE)
 
     def named(self, name: str) -> Queue:
@@ -84,16 +151,39 @@ class Queues:
         queue = self.named(name)
         old, queue.resource = queue.resource, resource
         if old is None or resource is None or (old.spec, old.error) != (resource.spec, resource.error):
-            queue.spec = (resource and resource.spec) or QueueSpec()
-            queue.guaranteed = parse_quota(queue.spec.guaranteed)
-            queue.limit = parse_quota(queue.spec.limit)
+            # A spec that cannot be read leaves the last one in force, so that its use still counts toward its parent.
+            queue.read_spec((resource.spec or queue.spec) if resource else QueueSpec())
             self.stale = True
+        if old is None:
+            self._new.add(name)
 
-    def charge(self, name: str, pool: str, column: Column, amounts: Amounts, times: int) -> None:
+    def charge(
+        self, name: str, pool: str, column: Column, parts: Iterable[Part], amounts: Amounts, times: int, now: Instant
+    ) -> None:
         queue = self.named(name)
-        add(getattr(queue.own[pool], column), amounts, times)
+        queue.own[pool].add(column, parts, amounts, times)
         for each in queue.path:
-            add(getattr(each.total[pool], column), amounts, times)
+            if self.half_life and column == "allocated":
+                self._advance(each, pool, now)
+            each.total[pool].add(column, parts, amounts, times)
+
+    def _advance(self, queue: Queue, pool: str, now: Instant) -> None:
+        if self.half_life:
+            queue.history.setdefault(pool, History(now)).advance(now, queue.total[pool].allocated, self.half_life)
+
+    def _catch_up(self, queue: Queue, now: Instant, half_life: float | None) -> None:
+        for pool in list(queue.total):
+            self._advance(queue, pool, now)
+        if queue.name in self._new and queue.resource:
+            queue.resume(now, half_life)
+        if half_life is None:
+            queue.history.clear()
+        else:
+            queue.history.setdefault(DEFAULT_POOL, History(now))
+        if queue.spec.state != "Draining":
+            queue.draining_since = None
+        elif queue.draining_since is None:
+            queue.draining_since = float(int(now))  # Creation times have whole seconds.
 
     def prune(self, name: str) -> None:
         """Forget a queue that neither exists nor has work."""
@@ -102,12 +192,13 @@ class Queues:
             del self.by_name[name]
             self._terms.pop(name, None)
 
-    def rebuild(self) -> list[str]:
+    def rebuild(self, now: Instant, half_life: float | None) -> list[str]:
         """Link the tree again. Returns the queues whose work may now be judged differently."""
         for name in list(self.by_name):
             self.prune(name)
         queues = [self.by_name[name] for name in sorted(self.by_name)]
         for queue in queues:
+            self._catch_up(queue, now, half_life)
             queue.children = []
             queue.total.clear()
             queue.share = {}
@@ -120,10 +211,10 @@ class Queues:
                 queue.path[1].children.append(queue)
             for pool, account in queue.own.items():
                 for each in queue.path:
-                    for column in _COLUMNS:
-                        add(getattr(each.total[pool], column), getattr(account, column))
+                    each.total[pool].include(account)
         self.roots = [queue for queue in queues if queue.fault is None and len(queue.path) == 1]
-        self.stale = False
+        self.stale, self.half_life = False, half_life
+        self._new.clear()
         self.version += 1
         old = self._terms
         self._terms = {q.name: (q.fault, bool(q.children), [each.spec for each in q.path]) for q in queues}

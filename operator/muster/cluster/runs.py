@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from muster.api.podgroup import RunRecord
 from muster.api.stamp import Stamp
-from muster.cluster.groups import Group, Minimum, Purpose
+from muster.cluster.groups import ONE, Group, Minimum, Purpose
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State
 
 
@@ -26,6 +26,7 @@ class Run:
     started: int
     queue: str
     priority: int
+    priority_class: str
     minimum: Minimum
     expected: int = 0
     owners: set[str] = field(default_factory=set)
@@ -37,13 +38,13 @@ class Run:
     @classmethod
     def from_record(cls, record: RunRecord) -> Run:
         minimum = Minimum(record.size, tuple(sorted(record.roles.items())))
-        terms = record.id, record.started, record.queue, record.priority, minimum
+        terms = record.id, record.started, record.queue, record.priority, record.priority_class, minimum
         succeeded = dict(record.succeeded)
         return cls(*terms, record.expected, set(record.owners), succeeded, Counter(succeeded.values()))
 
     @property
     def stamp(self) -> Stamp:
-        return Stamp(self.id, self.started, self.queue, self.priority, *self.minimum)
+        return Stamp(self.id, self.started, self.queue, self.priority, *self.minimum, self.priority_class)
 
     @property
     def record(self) -> RunRecord:
@@ -52,6 +53,7 @@ class Run:
             started=self.started,
             queue=self.queue,
             priority=self.priority,
+            priority_class=self.priority_class,
             size=self.minimum.size,
             roles=dict(self.minimum.roles),
             expected=self.expected,
@@ -71,7 +73,9 @@ class Run:
 
 
 def _from_pods(group: Group, stamp: Stamp) -> Run:
-    run = Run(stamp.run, stamp.started, stamp.queue, stamp.priority, Minimum(stamp.size, stamp.roles))
+    run = Run(
+        stamp.run, stamp.started, stamp.queue, stamp.priority, stamp.priority_class, Minimum(stamp.size, stamp.roles)
+    )
     for traits, pods in group.members.items():
         ours = traits.stamp.run == run.id if traits.stamp else traits.state in ACTIVE
         if ours and traits.state in (*ACTIVE, State.SUCCEEDED):
@@ -84,30 +88,37 @@ def _from_pods(group: Group, stamp: Stamp) -> Run:
     return run
 
 
-def follow(group: Group, successes: list[tuple[Pod, str]], unstamped: Stamp) -> None:
-    """Bring the group's run up to date. `unstamped` holds the terms for members that somebody else bound."""
+def follow(group: Group, successes: list[tuple[Pod, str]]) -> None:
+    """Bring the group's run up to date."""
     run, first = group.run, not group.assessed
     if first and group.resource and group.resource.status.run:
         run = Run.from_record(group.resource.status.run)
     restored = run if first else None
 
-    states = (*ACTIVE, State.SUCCEEDED) if first else ACTIVE
-    stamps = [traits.stamp for traits in group.members if traits.stamp and traits.state in states]
+    stamps = [traits.stamp for traits in group.members if traits.stamp and traits.state in ACTIVE]
+    if first and group.resource:
+        born = group.resource.meta.creation_timestamp.timestamp()
+        stamps += [pod.stamp for pod in group.pods(State.SUCCEEDED) if pod.stamp and pod.bound_at >= born]
     active = group.by_role(ACTIVE)
     if stamps:
         newest = max(stamps, key=lambda stamp: (stamp.started, run is not None and stamp.run != run.id, stamp.size))
-        if run is None or (newest.run != run.id and newest.started >= run.started):
+        if run is None or ((newest.run != run.id or not run.started) and newest.started >= run.started):
             run = _from_pods(group, newest)
+        elif newest.run == run.id and newest.size > run.minimum.size:
+            run.minimum = Minimum(newest.size, newest.roles)
     elif active and run is None:
-        run = _from_pods(group, unstamped)
+        # Somebody else bound these. It has had no size yet, or one pod with a nodeName would earn the rest a repair.
+        run = _from_pods(group, Stamp("", 0, group.queue, group.priority, 0))
+    if run and not run.started:
+        run.queue, run.priority, run.priority_class = group.queue, group.priority, group.priority_class
 
     if run is not None:
         for pod, role in successes:
             run.note_success(pod, role, maybe_counted=run is restored)
         live = group.count(*ACTIVE, *UNPLACED)
-        if not group.minimum.less(active).size:
+        if not group.minimum.less(active).size and group.minimum.size >= run.minimum.size:
             run.minimum = group.minimum
-        if active and not run.minimum.less(active).size:
+        if active and not run.minimum.capped(group.minimum).less(active).size:
             run.expected = max(run.expected, live)
             run.owners = {traits.owner for traits in group.members if traits.state in (*ACTIVE, *UNPLACED)}
         if not live and run.owners <= {""}:
@@ -128,8 +139,10 @@ def next_need(group: Group) -> tuple[Purpose, Minimum]:
         owners = {traits.owner for traits in group.members if traits.state in UNPLACED}
         if run.expected <= sum(have.values()) or not owners <= run.owners:
             return Purpose.START, minimum
+    # With nothing running there is nothing to lose by waiting, so it takes its turn like any other.
+    had = had if have else Minimum(0)
     have = run.credit + Counter(have)
     for purpose, target in ((Purpose.REPAIR, had), (Purpose.GROW, minimum)):
         if (missing := target.less(have)).size:
             return purpose, missing
-    return Purpose.ELASTIC, Minimum(1)
+    return Purpose.ELASTIC, ONE

@@ -39,6 +39,7 @@ class Term(NamedTuple):
 class Shape:
     request: Amounts
     priority: int
+    priority_class: str
     constraints: NodeConstraints
     ports: tuple[objects.Port, ...]
     repels: tuple[Term, ...]
@@ -121,6 +122,7 @@ class Shapes:
         request = effective_request(pod)
         rest = (
             spec.priority,
+            spec.priority_class_name,
             NodeConstraints(
                 selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
             ),

@@ -10,16 +10,20 @@ from muster.engine.decisions import Decision
 from muster.engine.plan import Plan
 
 
-def run_cycle(cluster: Cluster, now: Instant) -> Iterator[Decision | None]:
-    """Decide what starts. Nothing is sent from here.
+def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
+    """Decide what starts and what stops. Nothing is sent from here.
 
-    It yields after every attempt: the decision, or None. There the caller may apply events, or drop the cycle.
+    It yields after every turn. The caller must take up those decisions, and may then apply events or drop the cycle.
     """
     plan = Plan(cluster, now)
-    for action in (repair, allocate):
-        for decision in action(plan):
-            yield decision
-            cluster.settle(now)
+    settings, turns = cluster.queues.version, allocate(plan)
+    # If a queue or the policy is edited, the plan's view of them is out of date.
+    while cluster.queues.version == settings:
+        urgent, turn = repair(plan), next(turns, None)
+        yield urgent + (turn or [])
+        if turn is None:
+            return
+        cluster.settle(now)
 
 
 def has_work(cluster: Cluster) -> bool:

@@ -25,7 +25,7 @@ def diagnose(plan: Plan, group: Group) -> Wait | None:
     assert step is not None
     with plan.attempt() as attempt:
         attempt.lift(group.held)
-        placed = place_most(attempt, step, quota.headroom(quota.caps(cluster, group)), plan.candidates)
+        placed = place_most(attempt, step, quota.headroom(quota.caps(plan, group)), plan.candidates)
         if len(placed) == step.need.size:
             return None
         left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]

@@ -8,17 +8,21 @@ from muster.api.quantity import Amounts, add
 from muster.api.reasons import Reason, Wait
 from muster.cluster.assess import own_fault
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group
+from muster.cluster.groups import Group, Purpose
 from muster.cluster.lines import Cohort
 from muster.cluster.pods import Pod, State
 from muster.cluster.queues import Queue
-from muster.engine import quota
+from muster.engine import admission, order, quota
 from muster.engine.choice import affordable, within
 from muster.engine.diagnosis import diagnose
 from muster.engine.plan import Plan
 
 # Diagnoses are worked out afresh at about this many a second; until then the last one stands.
 DIAGNOSES_PER_SECOND = 100
+POSITIONS = 100
+
+Claimed = dict[tuple[Queue, str], Amounts]
+"""By queue and priority class, what the groups ahead would take if they had nodes."""
 
 
 class Story(NamedTuple):
@@ -27,6 +31,7 @@ class Story(NamedTuple):
     """None while the group's turn has not come, or it fits."""
     beyond_limit: dict[str, Wait]
     """By UID, the members that its queue's limit would keep waiting even with more nodes."""
+    position: int | None = None
 
     def pods(self, cluster: Cluster) -> Iterator[tuple[Pod, Wait]]:
         """Each waiting member's reason. A gated pod keeps the one that the API server gave it."""
@@ -48,60 +53,69 @@ class Explainer:
         plan = Plan(cluster, now)
         self.outdated = False
         self._diagnoses = {cohort: known for cohort, known in self._diagnoses.items() if cohort.groups}
-        claimed: dict[Queue, Amounts] = {}
-        in_line = [group for _, line in sorted(cluster.lines.by_queue.items()) for group in line]
-        for group in [*(group for group in cluster.waiting if group.cohort is None), *in_line]:
+        for group in [group for group in cluster.waiting if group.cohort is None]:
             cluster.settle(now)
             if group in cluster.waiting:
-                wait = group.fault or self._last_try(plan, group)
+                yield Story(group, group.fault, {})
+        claimed: Claimed = {}
+        for name in sorted(cluster.lines.by_queue):
+            cluster.settle(now)
+            for index, group in enumerate(order.line(plan, cluster.queues.named(name)), start=1):
+                cluster.settle(now)
+                if group.step is None:
+                    continue
+                wait, beyond = group.fault or self._last_try(plan, group), dict[str, Wait]()
                 if wait and wait.reason is Reason.UNSCHEDULABLE:
-                    yield self._within_limits(group, wait, claimed)
-                else:
-                    yield Story(group, wait, {})
+                    wait, beyond = _within_limits(plan, group, wait, claimed)
+                in_front = index <= POSITIONS and group.step.purpose is not Purpose.ELASTIC
+                yield Story(group, wait, beyond, index if in_front else None)
 
     def _last_try(self, plan: Plan, group: Group) -> Wait | None:
         cohort, version = group.cohort, self._cluster.version
         if cohort is None or not cohort.tried:
             return None
-        assert group.step is not None
-        caps = quota.caps(self._cluster, group)
-        if caps and within(self._cluster.nodes, group.step, quota.headroom(caps)) is None:
-            return quota.over_limit(caps, group.step)
+        if block := admission.beyond_lookback(plan, group) or admission.blocked(plan, group, quota.caps(plan, group)):
+            return block.wait
         known = self._diagnoses.get(cohort)
         if known is None or (
             known[0] != version and plan.now - known[1] >= len(self._diagnoses) / DIAGNOSES_PER_SECOND
         ):
             known = self._diagnoses[cohort] = version, plan.now, diagnose(plan, group)
         self.outdated |= known[0] != version
-        return known[2]
+        return known[2] or cohort.delayed
 
-    def _within_limits(self, group: Group, wait: Wait, claimed: dict[Queue, Amounts]) -> Story:
-        """Autoscalers buy nodes for `Unschedulable` pods, so only those that the limits would let run get the word."""
-        step = group.step
-        assert step is not None
-        limits = quota.caps(self._cluster, group)
-        if not limits:
-            return Story(group, wait, {})
 
-        def caps() -> list[quota.Cap]:
-            return [cap._replace(used=cap.used + claimed.get(cap.queue, {}).get(cap.resource, 0)) for cap in limits]
+def _within_limits(plan: Plan, group: Group, wait: Wait, claimed: Claimed) -> tuple[Wait, dict[str, Wait]]:
+    """Autoscalers buy nodes for `Unschedulable` pods, so only those that the limits would let run get the word."""
+    step, limits = group.step, quota.caps(plan, group)
+    assert step is not None
+    scopes = {
+        (queue, name) for queue in plan.cluster.queues.named(group.queue).path for name in ("", group.priority_class)
+    }
+    if not limits:
+        return wait, {}
 
-        def claim(pods: list[Pod]) -> None:
-            total = quota.total_request(pods)
-            for queue in {cap.queue for cap in limits}:
-                add(claimed.setdefault(queue, {}), total)
+    def caps() -> list[quota.Cap]:
+        ahead = (claimed.get((cap.queue, cap.priority_class), {}).get(cap.resource, 0) for cap in limits)
+        return [cap._replace(used=cap.used + more) for cap, more in zip(limits, ahead, strict=True)]
 
-        gang = within(self._cluster.nodes, step, quota.headroom(caps()))
-        if gang is None:
-            return Story(group, quota.over_limit(caps(), step, counting_waiting=True), {})
-        claim(gang)
-        beyond: dict[str, Wait] = {}
-        chosen = set(gang)
-        for ask in step.asks:
-            rest = [pod for pod in ask.pods if pod not in chosen]
-            count = affordable(quota.headroom(caps()), ask.shape.request, len(rest))
-            claim(rest[:count])
-            if count < len(rest):
-                limit = quota.over_limit_by(caps(), ask.shape.request, counting_waiting=True)
-                beyond |= dict.fromkeys((pod.uid for pod in rest[count:]), limit)
-        return Story(group, wait, beyond)
+    def claim(amounts: Amounts) -> None:
+        for scope in scopes:
+            add(claimed.setdefault(scope, {}), amounts)
+
+    if crowded := quota.too_many_groups(caps()):
+        return crowded, {}
+    gang = within(plan.cluster.nodes, step, quota.headroom(caps()))
+    if gang is None:
+        return quota.over_limit(caps(), step, counting_waiting=True), {}
+    claim(quota.total_request(gang) | {quota.GROUPS: not group.is_running})
+    beyond: dict[str, Wait] = {}
+    chosen = set(gang)
+    for ask in step.asks:
+        rest = [pod for pod in ask.pods if pod not in chosen]
+        count = affordable(quota.headroom(caps()), ask.shape.request, len(rest))
+        claim(quota.total_request(rest[:count]))
+        if count < len(rest):
+            limit = quota.over_limit_by(caps(), ask.shape.request, counting_waiting=True)
+            beyond |= dict.fromkeys((pod.uid for pod in rest[count:]), limit)
+    return wait, beyond

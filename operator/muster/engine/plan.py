@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from types import TracebackType
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL
 from muster.api.policy import Placement
-from muster.api.stamp import Stamp
+from muster.api.quantity import Amounts, Percent, Portions
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.ledger import Promise, Stage
@@ -24,6 +25,7 @@ class Plan:
         self.cluster = cluster
         self.now = now
         self.pool = cluster.pools[DEFAULT_POOL]
+        self.pace = cluster.paces[DEFAULT_POOL]
         self._ranking: Ranking | None = None
         self._ranked: tuple[Hashable, Mask | None, Placement | None, int] = (None, None, None, -1)
         cluster.settle(now)
@@ -31,6 +33,16 @@ class Plan:
     @property
     def candidates(self) -> Mask:
         return self.cluster.nodes.in_pool(self.pool.name)
+
+    @cached_property
+    def capacity(self) -> dict[str, float]:
+        return self.cluster.nodes.capacity(self.pool.name)
+
+    def resolve(self, portions: Portions) -> Amounts:
+        return {
+            resource: int(self.capacity.get(resource, 0) * part / 100) if isinstance(part, Percent) else part
+            for resource, part in portions.items()
+        }
 
     def attempt(self) -> Attempt:
         return Attempt(self)
@@ -56,15 +68,15 @@ class Plan:
     def promise(self, group: Group, pods: Sequence[Pod], stage: Stage, expires: Instant | None = None) -> None:
         """Enter the places that a kept attempt gave these pods into the ledger."""
         assert group.step is not None
-        if group.run and group.step.purpose is not Purpose.START:
-            stamp = group.run.stamp
+        run = group.run
+        if run and run.started and group.step.purpose is not Purpose.START:
+            stamp = group.stamp(run.id, run.started) if group.step.purpose is Purpose.GROW else run.stamp
         else:
             # A later run must never seem the older one, even if it starts within the second or the clock steps back.
-            started = max(int(self.now), group.run.started + 1 if group.run else 0)
-            stamp = Stamp(short_id(pods[0].uid), started, group.queue, group.priority, *group.minimum)
-        promises = {
-            pod: Promise(group.key, pod.node.name, stage, stamp, pod.node.revision, expires) for pod in pods if pod.node
-        }
+            stamp = group.stamp(
+                short_id(pods[0].uid) if pods else "", max(int(self.now), run.started + 1 if run else 0)
+            )
+        promises = {pod: Promise(group.key, pod.node.name, stage, stamp, expires) for pod in pods if pod.node}
         self.cluster.promise(group, promises)
         self.cluster.settle(self.now)
 

@@ -1,15 +1,18 @@
-"""Queue limits."""
+"""Limits on what a queue holds: `limit`, `priorityClassLimits` and `maxRunningGroups`."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from muster.api.quantity import Amounts, add, format_amount
-from muster.api.reasons import Reason, Wait
-from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group, Step
+from muster.api.quantity import Amounts, Percent, add, format_amount
+from muster.api.reasons import Reason, Wait, plural
+from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.pods import Pod
-from muster.cluster.queues import Queue
+from muster.cluster.queues import Queue, in_class
 from muster.engine.choice import choose
+from muster.engine.plan import Plan
+
+GROUPS = "running groups"
+"""Stands for a resource in the cap that `maxRunningGroups` sets. No resource's name has a space."""
 
 
 class Cap(NamedTuple):
@@ -19,6 +22,8 @@ class Cap(NamedTuple):
     resource: str
     limit: int
     used: int
+    priority_class: str = ""
+    relative: bool = False
 
 
 def total_request(pods: Iterable[Pod]) -> Amounts:
@@ -28,15 +33,27 @@ def total_request(pods: Iterable[Pod]) -> Amounts:
     return total
 
 
-def caps(cluster: Cluster, group: Group) -> list[Cap]:
+def caps(plan: Plan, group: Group) -> list[Cap]:
     """The limits of the group's queue and its ancestors. Room held for the group itself does not count against it."""
-    limited = [queue for queue in cluster.queues.named(group.queue).path if queue.limit]
-    held = total_request(group.held) if limited else {}
-    return [
-        Cap(queue, resource, limit, queue.allocated(resource) - held.get(resource, 0))
-        for queue in limited
-        for resource, limit in queue.limit.items()
-    ]
+    found, name = [], group.priority_class
+    for queue in plan.cluster.queues.named(group.queue).path:
+        for resource, limit in queue.limit.items():
+            found.append(Cap(queue, resource, limit, queue.allocated(resource)))
+        if name:
+            inherited = {} if queue.children else plan.pool.class_limits.get(name, {})
+            limits = inherited | queue.class_limits.get(name, {})
+            used = queue.total[plan.pool.name].parts.get(in_class(name), {})
+            for resource, limit in plan.resolve(limits).items():
+                found.append(
+                    Cap(queue, resource, limit, used.get(resource, 0), name, isinstance(limits[resource], Percent))
+                )
+        if queue.spec.max_running_groups is not None and not group.is_running:
+            running = sum(account.groups.get("running", 0) for account in queue.total.values())
+            if group.step and group.step.purpose is Purpose.START:
+                found.append(Cap(queue, GROUPS, queue.spec.max_running_groups, running))
+    if found and (held := total_request(group.held)):
+        return [cap._replace(used=cap.used - held.get(cap.resource, 0)) for cap in found]
+    return found
 
 
 def headroom(limits: Iterable[Cap]) -> Amounts:
@@ -46,6 +63,14 @@ def headroom(limits: Iterable[Cap]) -> Amounts:
     return left
 
 
+def too_many_groups(limits: list[Cap]) -> Wait | None:
+    for cap in limits:
+        if cap.resource == GROUPS and cap.used >= cap.limit:
+            message = f"Queue {cap.queue.name} may run {plural(cap.limit, 'group')} at once. This waits for one to end."
+            return Wait(Reason.QUEUE_LIMIT, message)
+    return None
+
+
 def over_limit(limits: list[Cap], step: Step, *, counting_waiting: bool = False) -> Wait:
     """The words for a step that its caps do not allow."""
     return over_limit_by(limits, total_request(choose(step.need, step.asks, {})), counting_waiting=counting_waiting)
@@ -53,12 +78,18 @@ def over_limit(limits: list[Cap], step: Step, *, counting_waiting: bool = False)
 
 def over_limit_by(limits: list[Cap], asked: Mapping[str, int], *, counting_waiting: bool = False) -> Wait:
     exceeded = [cap for cap in limits if cap.resource in asked and cap.used + asked[cap.resource] > cap.limit]
-    queue, resource, limit, used = max(exceeded, key=lambda cap: asked[cap.resource] > cap.limit)
-    brief = f"Queue {queue.name} is limited to {format_amount(resource, limit)} {resource}"
-    needed = format_amount(resource, asked[resource])
-    if asked[resource] > limit:
+    cap = max(exceeded, key=lambda cap: asked[cap.resource] > cap.limit)
+    limit, used, needed = (format_amount(cap.resource, each) for each in (cap.limit, cap.used, asked[cap.resource]))
+    reason, scope = Reason.QUEUE_LIMIT, ""
+    if cap.priority_class:
+        reason, scope = Reason.PRIORITY_CLASS_LIMIT, f" at priority class {cap.priority_class}"
+    rule = f"Queue {cap.queue.name} is limited to {limit} {cap.resource}{scope}"
+    if asked[cap.resource] > cap.limit:
         rest = f", and this needs {needed}. Raise the limit, or ask for less."
     else:
         taken = "in use or asked for by groups ahead" if counting_waiting else "in use"
-        rest = f"; {format_amount(resource, used)} are {taken}, and this needs {needed}. It waits for others to end."
-    return Wait(Reason.QUEUE_LIMIT, brief + rest, (f"{brief}, which leaves no room for this pod.",))
+        rest = f"; {used} are {taken}, and this needs {needed}. It waits for others to end."
+    steady = (
+        f"Queue {cap.queue.name} is limited to a part of the pool's {cap.resource}{scope}" if cap.relative else rule
+    )
+    return Wait(reason, rule + rest, (f"{steady}, which leaves no room for this pod.",))

@@ -7,6 +7,10 @@ from typing import NamedTuple
 from muster.cluster.cluster import Cluster
 from muster.cluster.queues import Queue
 
+MOST_HALVINGS = 30
+
+Demands = dict[Queue, dict[str, float]]
+
 
 class Claim(NamedTuple):
     guaranteed: float
@@ -41,13 +45,41 @@ def update_shares(cluster: Cluster, pool: str) -> None:
         if queue.fault:  # Its pods hold room that the tree cannot share.
             for resource, amount in queue.own[pool].allocated.items():
                 capacity[resource] = max(0.0, capacity.get(resource, 0.0) - amount)
-    demands: dict[Queue, dict[str, float]] = {}
+    demands: Demands = {}
     for root in cluster.queues.roots:
         _sum_demand(root, pool, demands)
-    _hand_down(cluster.queues.roots, capacity, pool, demands)
+    weights = {queue: queue.spec.weight for queue in demands}
+    _weigh_past(cluster, cluster.queues.roots, 1.0, capacity, pool, demands, weights)
+    _hand_down(cluster.queues.roots, capacity, pool, demands, weights)
 
 
-def _sum_demand(queue: Queue, pool: str, demands: dict[Queue, dict[str, float]]) -> dict[str, float]:
+def _weigh_past(
+    cluster: Cluster,
+    siblings: list[Queue],
+    due: float,
+    capacity: dict[str, float],
+    pool: str,
+    demands: Demands,
+    weights: dict[Queue, float],
+) -> None:
+    """Halve a queue's weight for each time over that it has used its due: its weight's part of the pool."""
+    half_life = cluster.queues.half_life
+    competing = sum(queue.spec.weight for queue in siblings if demands[queue])
+    for queue in siblings:
+        queue.excess[pool] = 0.0
+        own_due = due * queue.spec.weight / competing if demands[queue] and competing else 0.0
+        queue.yardstick[pool] = {resource: own_due * capacity.get(resource, 0.0) for resource in demands[queue]}
+        if half_life and own_due and pool in queue.history:
+            past = queue.history[pool].as_of(cluster.now, queue.total[pool].allocated, half_life)
+            # A guarantee of GPUs covers the CPU and memory that come with them.
+            resources = [r for r in queue.guaranteed or past if capacity.get(r)]
+            beyond = ((past.get(r, 0.0) - queue.guaranteed.get(r, 0)) / capacity[r] for r in resources)
+            queue.excess[pool] = max([0.0, *beyond]) / own_due
+            weights[queue] *= 0.5 ** min(queue.excess[pool], MOST_HALVINGS)
+        _weigh_past(cluster, queue.children, own_due, capacity, pool, demands, weights)
+
+
+def _sum_demand(queue: Queue, pool: str, demands: Demands) -> dict[str, float]:
     total: dict[str, float] = {}
     own = queue.own[pool]
     parts: list[Mapping[str, float]] = [own.allocated, own.wanted]
@@ -62,18 +94,24 @@ def _sum_demand(queue: Queue, pool: str, demands: dict[Queue, dict[str, float]])
 
 
 def _hand_down(
-    siblings: list[Queue], room: dict[str, float], pool: str, demands: dict[Queue, dict[str, float]]
+    siblings: list[Queue], room: dict[str, float], pool: str, demands: Demands, weights: dict[Queue, float]
 ) -> None:
     for queue in siblings:
         queue.share[pool] = {}
     for resource, capacity in room.items():
         asking = [queue for queue in siblings if resource in demands[queue]]
-        claims = [Claim(q.guaranteed.get(resource, 0), demands[q][resource], q.spec.weight) for q in asking]
+        claims = [Claim(q.guaranteed.get(resource, 0), demands[q][resource], weights[q]) for q in asking]
         for queue, share in zip(asking, divide(capacity, claims), strict=True):
             queue.share[pool][resource] = share
+            # Where a queue gets all it asks for, its share is only its demand. Judged by that, one small notebook would
+            # count as the whole of its share.
+            sated = share >= demands[queue][resource] * (1 - 1e-9)
+            queue.yardstick[pool][resource] = max(share, queue.yardstick[pool][resource]) if sated else share
     for queue in siblings:
         if queue.children:
-            _hand_down(queue.children, queue.share[pool], pool, demands)
+            own = queue.own[pool].allocated  # Work that was there before the children.
+            rest = {resource: max(0.0, share - own.get(resource, 0)) for resource, share in queue.share[pool].items()}
+            _hand_down(queue.children, rest, pool, demands, weights)
 
 
 def saturation(allocated: dict[str, int], share: dict[str, float]) -> list[float]:

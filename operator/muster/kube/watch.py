@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 
 PAGE_SIZE = 1000
 LONGEST_PAUSE = 5.0
+# After a failure, a resumed watch gets this long to deliver what was missed. After a longer outage it lists again.
+CATCH_UP = 0.5
+LONGEST_GAP = 10.0
 
 
 class _ListMeta(msgspec.Struct, rename="camel"):
@@ -59,6 +62,8 @@ class Watch:
         self._version = ""
         self._listed_at = 0.0
         self._pause = 0.0
+        self._failed_at: float | None = None
+        self._catching_up: asyncio.TimerHandle | None = None
         self._interrupt: asyncio.Timeout | None = None
 
     def list_again(self, unless_since: float) -> None:
@@ -83,8 +88,12 @@ class Watch:
 
     async def _recover(self, error: ApiError) -> None:
         self.current = False
+        self._failed_at = self._failed_at or time.monotonic()
+        if self._catching_up:
+            self._catching_up.cancel()
         # The server no longer has our version, or after a restore from backup, never had it.
-        if error.status == 410 or "Too large resource version" in error.message:
+        expired = error.status == 410 or "Too large resource version" in error.message
+        if expired or time.monotonic() - self._failed_at > LONGEST_GAP:
             self._version = ""
         hint = " Apply the CRDs." if error.status == 404 else ""
         log.warning("Cannot watch %s: %s.%s", self.kind.plural, error, hint)
@@ -107,7 +116,7 @@ class Watch:
             query["continue"] = page.metadata.token
         for key in [key for key in feed.known() if key not in seen]:
             feed.put(key, None)
-        self._version, self._listed_at = page.metadata.resource_version, started
+        self._version, self._listed_at, self._failed_at = page.metadata.resource_version, started, None
 
     def _put(self, raw: msgspec.Raw) -> objects.Meta:
         try:
@@ -120,8 +129,16 @@ class Watch:
         return item.metadata
 
     def _opened(self) -> None:
-        self.current, self.heard_at = True, time.monotonic()
-        self._changed()
+        self.heard_at = time.monotonic()
+        if self._failed_at is None:
+            self._caught_up()
+        else:
+            self._catching_up = asyncio.get_running_loop().call_later(CATCH_UP, self._caught_up)
+
+    def _caught_up(self) -> None:
+        if self._version:
+            self.current, self._failed_at = True, None
+            self._changed()
 
     async def _follow(self) -> None:
         feed, began = self._feed, time.monotonic()

@@ -77,8 +77,7 @@ class Binder:
         self._changed()
 
     def _still_good(self, uid: str) -> bool:
-        promise = self._cluster.ledger.promises.get(uid)
-        return promise is not None and self._cluster.nodes.by_name[promise.node].revision == promise.revision
+        return uid in self._cluster.ledger.promises and uid not in self._cluster.ledger.spoiled
 
     def _pump(self) -> None:
         while self._sending < int(self._at_once) and (self._begun or self._gangs):
@@ -87,6 +86,10 @@ class Binder:
                 if queues_version == self._cluster.queues.version and all(map(self._still_good, bind.uids)):
                     self._begun.extend(bind.uids)
                 else:
+                    # The group's elastic pods were decided on the strength of this.
+                    for later in [each for each in self._gangs if each[0].group == bind.group]:
+                        self._gangs.remove(later)
+                        self._drop(later[0].uids)
                     self._drop(bind.uids)
             elif self._still_good(uid := self._begun.popleft()):
                 self._sending += 1
@@ -118,7 +121,8 @@ class Binder:
                 await self._writer.bind(pod, promise.node, write_stamp(pod.uid, time.time(), promise.stamp))
             except ApiError as error:
                 metrics.BINDS.labels("throttled" if error.status == 429 else "failed").inc()
-                if error.status not in (401, 429):
+                # A 429 without Retry-After is a webhook's answer about this one pod.
+                if error.status != 401 and not (error.status == 429 and error.retry_after):
                     return error
                 if time.monotonic() - self._throttled_at > 1:
                     self._at_once, self._throttled_at = max(2.0, self._at_once / 2), time.monotonic()

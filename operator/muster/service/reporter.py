@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
 from muster.api import objects
@@ -15,11 +15,12 @@ from muster.api.podgroup import PodGroupStatus
 from muster.api.reasons import Wait
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group
-from muster.cluster.pods import UNPLACED, GroupKey, Pod
+from muster.cluster.pods import UNPLACED, Pod
 from muster.cluster.queues import Queue
-from muster.engine.explain import Explainer, Story
+from muster.engine.explain import POSITIONS, Explainer, Story
+from muster.engine.queue_status import queue_status
 from muster.engine.shares import update_shares
-from muster.engine.statuses import group_status, queue_status
+from muster.engine.statuses import group_status
 from muster.kube.writes import Writer
 from muster.service.binder import Binder
 from muster.service.outbox import Lane, Outbox, Write
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 
 STANDS_FOR = 1.0
 """A reason is written once it has stood this long, so that a gang still arriving costs nothing."""
+LINE_STILL_FOR = 2.0
+"""A small change of position waits until the line has stopped moving."""
 SHORTEST_PAUSE = 0.25
 # A sweep is followed by a pause this many times as long: on a quiet cluster, and while binds wait.
 REST, REST_WHILE_BINDING = 3, 30
@@ -44,13 +47,19 @@ def _essentials(status: PodGroupStatus) -> object:
     return status.phase, status.queue, run, _reasons(status.conditions)
 
 
+def _only_shuffled(status: PodGroupStatus, observed: PodGroupStatus) -> bool:
+    """Whether all that changed is its place in the line, by less than a quarter."""
+    new, old = status.position or POSITIONS + 1, observed.position or POSITIONS + 1
+    return 4 * abs(new - old) < old and status.model_copy(update={"position": observed.position}) == observed
+
+
 class Reporter:
     def __init__(self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool]) -> None:
         self._cluster, self._writer, self._binder, self._current = cluster, writer, binder, current
         self.outbox = Outbox(binder)
         self._explainer = Explainer(cluster)
-        self._standing: dict[GroupKey, tuple[str, float]] = {}
-        self._stood: dict[GroupKey, tuple[str, float]] = {}
+        self._standing: dict[Hashable, tuple[object, float]] = {}
+        self._stood: dict[Hashable, tuple[object, float]] = {}
         self._unfinished = False
 
     async def run(self) -> None:
@@ -89,7 +98,7 @@ class Reporter:
             cluster.settle(now)
             group = cluster.groups.get(key)
             if group and group not in cluster.waiting:
-                self._report_group(group, None, now)
+                self._report_group(group, None, None, now)
             yield
         cluster.settle(now)
         update_shares(cluster, DEFAULT_POOL)
@@ -98,11 +107,11 @@ class Reporter:
             self._report_queue(queue, capacity, now)
             yield
 
-    def _has_stood(self, key: GroupKey, reason: str) -> bool:
+    def _has_stood(self, key: Hashable, value: object, seconds: float = STANDS_FOR) -> bool:
         now = time.monotonic()
-        last, since = self._stood.get(key, ("", now))
-        self._standing[key] = reason, since if last == reason else now
-        stood = now - self._standing[key][1] >= STANDS_FOR
+        last, since = self._stood.get(key, (None, now))
+        self._standing[key] = value, since if last == value else now
+        stood = now - self._standing[key][1] >= seconds
         self._unfinished |= not stood
         return stood
 
@@ -113,7 +122,7 @@ class Reporter:
 
     def _report_waiting(self, story: Story, now: Instant) -> None:
         group = story.group
-        self._report_group(group, story.wait, now)
+        self._report_group(group, story.wait, story.position, now)
         if self._has_stood(group.key, story.wait.reason if story.wait else "") and (story.wait or group.resource):
             # Without a PodGroup to carry them, the figures go into an event on the first pod.
             tell = group.resource is None
@@ -129,11 +138,11 @@ class Reporter:
         if tell:
             self._event(PODS, pod, wait.reason, wait.message, warning=True)
 
-    def _report_group(self, group: Group, wait: Wait | None, now: Instant) -> None:
+    def _report_group(self, group: Group, wait: Wait | None, position: int | None, now: Instant) -> None:
         if group.resource is None:
             return
         meta, observed = group.resource.meta, group.resource.status
-        status = group_status(group, wait, now)
+        status = group_status(group, wait, position, now)
         if status is None or status == observed:
             self.outbox.cancel(meta.uid)
             return
@@ -147,7 +156,11 @@ class Reporter:
                 log.info("PodGroup %s: %s. %s", group.key, scheduled.reason, scheduled.message)
                 self._event(POD_GROUPS, meta, scheduled.reason, scheduled.message, warning=scheduled.status != "True")
 
-        if news and status.phase == "Pending" and not self._has_stood(group.key, scheduled.reason):
+        if _only_shuffled(status, observed):
+            ready = self._has_stood(meta.uid, status.position, LINE_STILL_FOR)
+        else:
+            ready = not news or status.phase != "Pending" or self._has_stood(group.key, scheduled.reason)
+        if not ready:
             self.outbox.cancel(meta.uid)
         elif self._offer(lane, meta.uid, Write(meta.resource_version, send)):
             return
@@ -157,7 +170,7 @@ class Reporter:
         if queue.resource is None:
             return
         meta, observed = queue.resource.meta, queue.resource.status
-        status = queue_status(queue, capacity, now)
+        status = queue_status(queue, capacity, self._cluster.queues.half_life, now)
         if status == observed:
             self.outbox.cancel(meta.uid)
         else:

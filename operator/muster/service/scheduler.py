@@ -108,7 +108,7 @@ class Scheduler:
         finally:
             self._leading = False
             binder.abandon()
-            self.cluster.withdraw(list(self.cluster.ledger.promises))
+            self.cluster.forget_plans()
 
     async def _cycles(self, binder: Binder) -> None:
         cluster = self.cluster
@@ -124,7 +124,7 @@ class Scheduler:
                     await asyncio.sleep(0)
                     continue
             period, alarm = cluster.pools[DEFAULT_POOL].period, cluster.next_alarm
-            await self._wait(period if alarm is None else max(0.01, min(period, alarm - time.time())))
+            await self._wait(max(0.002, min(period, alarm - time.time())))
 
     async def _wait(self, seconds: float | None) -> None:
         self._wake.clear()
@@ -134,8 +134,8 @@ class Scheduler:
 
     async def _cycle(self, binder: Binder) -> None:
         pacer = Pacer()
-        for decision in run_cycle(self.cluster, time.time()):
-            if decision:
+        for decisions in run_cycle(self.cluster, time.time()):
+            for decision in decisions:
                 binder.submit(decision)
             if binder.full or pacer.due:
                 await pacer.breathe(binder.catch_up() if binder.full else None)

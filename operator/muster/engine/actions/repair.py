@@ -1,38 +1,73 @@
 """Gangs that are partly bound get the next free room, before anything else."""
 
-from collections.abc import Iterator
+import numpy as np
 
 from muster.cluster.groups import Group
 from muster.cluster.ledger import Stage
 from muster.cluster.lines import ROOM
+from muster.cluster.nodes import CEILING, Node
+from muster.cluster.pods import ACTIVE, UNPLACED, Pod
 from muster.engine import quota
-from muster.engine.actions.allocate import start
+from muster.engine.choice import choose
 from muster.engine.decisions import Decision
-from muster.engine.placement import place_most
+from muster.engine.filters import eligible
 from muster.engine.plan import Plan
+from muster.engine.turn import take_turn
 
 HOLD_FOR = 600.0
 
 
-def repair(plan: Plan) -> Iterator[Decision | None]:
-    lines = plan.cluster.lines
-    for cohort in sorted(lines.repairs, key=lambda cohort: cohort.groups[0].rank or ()):
-        if cohort in lines.repairs:
-            group = cohort.groups[0]
-            bind = None if group.fault else start(plan, group)
-            if bind is None:
-                lines.sleep(cohort, ROOM)
-                _hold(plan, group)
-            yield bind
+def repair(plan: Plan) -> list[Decision]:
+    """All holds are given up first, or two gangs could each hold the half that the other needs."""
+    cluster = plan.cluster
+    if not cluster.lines.repairs:
+        return []
+    cluster.withdraw([uid for uid, promise in cluster.ledger.promises.items() if promise.stage is Stage.HOLD])
+    cluster.settle(plan.now)
+    groups = sorted((cohort.groups[0] for cohort in cluster.lines.repairs), key=lambda group: group.rank or ())
+    decisions = [each for group in groups if group.step and not group.fault for each in take_turn(plan, group)]
+    broken = [group for group in groups if group.short_since is not None and group.step]
+    for group in broken:
+        if not group.held:
+            _hold(plan, group)
+    for group in broken:
+        if group.cohort in cluster.lines.repairs:
+            cluster.lines.sleep(group.cohort, ROOM)
+    return decisions
 
 
 def _hold(plan: Plan, group: Group) -> None:
-    """Keep the room of those members that fit. Otherwise smaller jobs would take each node as it came free."""
-    assert group.step is not None and group.short_since is not None
+    """Keep room for the missing members. Otherwise smaller jobs would take each GPU as it came free."""
+    step = group.step
+    assert step is not None and group.short_since is not None
     expires = group.short_since + HOLD_FOR
-    if expires > plan.now:
-        with plan.attempt() as attempt:
-            attempt.lift(group.held)
-            pods = place_most(attempt, group.step, quota.headroom(quota.caps(plan.cluster, group)), plan.candidates)
-            attempt.keep()
-        plan.promise(group, pods, Stage.HOLD, expires)
+    if expires <= plan.now:
+        return
+    with plan.attempt() as attempt:
+
+        def take(pods: list[Pod]) -> int:
+            placed = attempt.place(pods, plan.candidates, plan.pool.spec.placement)
+            while placed < len(pods) and (node := _nearest_to_free(plan, group, pods[placed])):
+                attempt.move(pods[placed], node)
+                placed += 1
+            return placed
+
+        held = choose(step.need, step.asks, quota.headroom(quota.caps(plan, group)), take)
+        attempt.keep()
+    plan.promise(group, held, Stage.HOLD, expires)
+
+
+def _nearest_to_free(plan: Plan, group: Group, pod: Pod) -> Node | None:
+    """Among the nodes that could hold the pod once other groups' pods there have ended."""
+    nodes = plan.cluster.nodes
+    staying = [(each.node.index, each.shape.request) for each in group.pods(*ACTIVE, *UNPLACED) if each.node]
+    suitable, nearness = eligible(plan.cluster, pod) & plan.candidates, np.ones(nodes.size)
+    for resource, amount in pod.shape.request.items():
+        if resource not in nodes.free or amount >= CEILING:
+            return None
+        left = nodes.ours(resource)
+        for index, request in staying:
+            left[index] -= request.get(resource, 0)
+        suitable = suitable & (left >= amount) & (nodes.free[resource] >= 0)
+        nearness = np.minimum(nearness, nodes.free[resource] / amount)
+    return nodes.at(int(np.where(suitable, nearness, -1).argmax())) if suitable.any() else None

@@ -1,0 +1,111 @@
+"""What a Queue's status should say."""
+
+from muster.api.duration import Instant, format_instant
+from muster.api.fields import Condition, updated
+from muster.api.names import DEFAULT_POOL
+from muster.api.quantity import Amounts, add, format_amount, format_amounts
+from muster.api.queue import PastUsage, PoolStatus, QueueStatus
+from muster.api.reasons import plural
+from muster.cluster.queues import Queue
+
+# Between checkpoints, past use is rebuilt from the stored allocation. One is written for its own sake only when that
+# would be wrong by this part of the pool, and the last is this old.
+CHECKPOINT_DRIFT = 0.01
+CHECKPOINT_AFTER = 300.0
+
+
+def _scarcest(queue: Queue, allocated: Amounts, pending: Amounts, capacity: dict[str, float]) -> str | None:
+    """The resource that is nearest its limit or guarantee, or else the one it wants the largest part of the pool of."""
+
+    def pressure(resource: str) -> tuple[float, bool, str]:
+        bound = queue.limit.get(resource) or queue.guaranteed.get(resource) or capacity.get(resource) or 1
+        return (allocated.get(resource, 0) + pending.get(resource, 0)) / bound, "/" in resource, resource
+
+    named = queue.limit.keys() | queue.guaranteed.keys() or (allocated.keys() | pending.keys()) - {"pods"}
+    if not named:
+        return None
+    resource = max(named, key=pressure)
+    figures = allocated.get(resource, 0), queue.guaranteed.get(resource), queue.limit.get(resource)
+    return f"{'/'.join('-' if each is None else format_amount(resource, each) for each in figures)} {resource}"
+
+
+def _readiness(queue: Queue) -> tuple[str, str]:
+    if queue.fault:
+        return queue.fault.reason, queue.fault.message
+    if queue.children and any(account.groups for account in queue.own.values()):
+        remedy = (
+            "What runs is left alone, but nothing more starts. Move the work to a child, or the children elsewhere."
+        )
+        return "WorkInParent", f"Queue {queue.name} has children and work of its own. {remedy}"
+    promised: Amounts = {}
+    for child in queue.children:
+        add(promised, child.guaranteed)
+    for resource, amount in sorted(promised.items()):
+        if amount > (own := (queue.limit | queue.guaranteed).get(resource, amount)):
+            figures = f"{format_amount(resource, amount)} {resource}, more than its own {format_amount(resource, own)}"
+            remedy = "Under contention they are scaled down. Lower theirs, or raise its own."
+            return "GuaranteesExceedParent", f"The children of queue {queue.name} are guaranteed {figures}. {remedy}"
+    if unbacked := sorted(promised.keys() - queue.guaranteed.keys()):
+        return "Ready", f"It has no guarantee of {unbacked[0]}, so its children's hold only against each other."
+    return "Ready", "The queue is in use."
+
+
+def _drained(queue: Queue, groups: dict[str, int], allocated: Amounts) -> tuple[str, str]:
+    running, pending = groups.get("running", 0), groups.get("pending", 0) - groups.get("turned away", 0)
+    if allocated or pending:
+        return "NotEmpty", f"{plural(running, 'group still runs', 'groups still run')}, and {pending:,} may yet start."
+    return "Drained", f"Queue {queue.name} is empty, and safe to delete."
+
+
+def _pool_status(
+    queue: Queue, pool: str, capacity: dict[str, float], half_life: float | None, now: Instant
+) -> PoolStatus:
+    assert queue.resource is not None
+    held, stored = queue.total[pool].allocated, queue.resource.status.pools.get(pool, PoolStatus())
+    status = PoolStatus(allocated=format_amounts(held), fair_share=format_amounts(queue.share.get(pool, {})))
+    if half_life is None or pool not in queue.history:
+        return status
+    average = queue.history[pool].as_of(now, held, half_life)
+    if stored.allocated == status.allocated and (rebuilt := queue.stored_history(pool)):
+        assumed = rebuilt.as_of(now, held, half_life)
+        drift = max(
+            (abs(average.get(r, 0) - assumed.get(r, 0)) / total for r, total in capacity.items() if total), default=0
+        )
+        if drift < CHECKPOINT_DRIFT or now - rebuilt.at < CHECKPOINT_AFTER:
+            return status.model_copy(update={"past_usage": stored.past_usage})
+    return status.model_copy(update={"past_usage": PastUsage(at=format_instant(now), average=format_amounts(average))})
+
+
+def queue_status(queue: Queue, capacity: dict[str, float], half_life: float | None, now: Instant) -> QueueStatus:
+    """Shares must be up to date."""
+    assert queue.resource is not None
+    allocated: Amounts = {}
+    pending: Amounts = {}
+    groups: dict[str, int] = {}
+    for account in queue.total.values():
+        for total, part in ((allocated, account.allocated), (pending, account.wanted), (pending, account.stuck)):
+            add(total, part)
+        add(groups, account.groups)
+
+    old, generation = queue.resource.status.conditions, queue.resource.meta.generation
+    states = {each.spec.state for each in queue.path}
+    verdicts = {"Ready": _readiness(queue)} | (
+        {"Drained": _drained(queue, groups, allocated)} if "Draining" in states else {}
+    )
+    conditions: list[Condition] = [
+        updated(kind, reason == kind, reason, message, old, generation, now)
+        for kind, (reason, message) in verdicts.items()
+    ]
+    return QueueStatus(
+        state="Invalid" if queue.fault else next((each for each in ("Paused", "Draining") if each in states), "Open"),
+        draining_since=None if queue.draining_since is None else format_instant(queue.draining_since),
+        allocated=format_amounts(allocated),
+        pending=format_amounts(pending),
+        running_groups=groups.get("running", 0),
+        pending_groups=groups.get("pending", 0),
+        usage=_scarcest(queue, allocated, pending, capacity),
+        pools={
+            pool: _pool_status(queue, pool, capacity, half_life, now) for pool in sorted({DEFAULT_POOL, *queue.total})
+        },
+        conditions=conditions,
+    )
