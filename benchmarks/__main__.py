@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import engine, latency, rates, workloads
+from benchmarks import engine, latency, preemption, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
@@ -11,6 +11,10 @@ BENCHMARKS = {
     "latency": latency.race,
     "many-queues": rates.many_queues,
     "held-by-quota": engine.held_by_quota,
+    "preemption": preemption.race,
+    "preemption-quality": preemption.quality,
+    "large-preemption": engine.large_preemption,
+    "hopeless-preemptors": engine.hopeless_preemptors,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

@@ -1,5 +1,7 @@
 """The engine alone, with no API server."""
 
+import gc
+import random
 import statistics
 import time
 
@@ -29,5 +31,56 @@ def held_by_quota():
     print(
         f"50,000 pods of as many shapes, held by quota: {1000 * statistics.median(later):.2f} ms a cycle "
         f"(the first, which tries them all, {first:.1f} s).",
+        flush=True,
+    )
+
+
+def full_cluster():
+    """5,000 nodes of eight one-GPU pods, whose ages are spread over the nodes at random."""
+    world, draw = World(), random.Random(1)
+    world.apply(*workloads.nodes(), m.queue("other"))
+    slots = [f"n{index // 8}" for index in range(40_000)]
+    draw.shuffle(slots)
+    for index, node in enumerate(slots):
+        world.now += 1
+        world.apply(
+            m.pod(f"low-{index}", gpus=1, requests={"cpu": 4}, nodeName=node, priority=10 if index % 1000 else 1)
+        )
+    cycle_seconds(world)
+    gc.freeze()  # As the operator does once it has loaded.
+    return world
+
+
+def large_preemption():
+    world = full_cluster()
+    world.submit("high", 500, gpus=8, priority=100)
+    seconds, [decision] = cycle_seconds(world)
+    print(f"500 x 8 GPUs on 5,000 full nodes: {len(decision.victims)} victims chosen in {seconds:.2f} s.", flush=True)
+
+
+def hopeless_preemptors():
+    """Half have nobody to evict. Half could evict a few pods, which would not be enough."""
+    world = full_cluster()
+
+    def turnover():
+        times = []
+        for _ in range(100):
+            world.now += 0.1
+            world.lone(f"small{world.now}", requests={"cpu": 1}, priority=10)
+            started = time.perf_counter()
+            world.cycle()
+            world.end(world.binds[-1])
+            world.cycle()
+            times.append(time.perf_counter() - started)
+        return f"median {1000 * statistics.median(times):.2f} ms, mean {1000 * statistics.mean(times):.1f} ms"
+
+    alone = turnover()
+    for index in range(10_000):
+        terms = {"queue": "other"} if index % 2 else {"priority": 5}
+        world.apply(m.pod(f"hopeless-{index}", gpus=8, requests={"memory": index + 1}, **terms))
+    first, _ = cycle_seconds(world)
+    print(
+        f"a pod starts and ends: {alone}. With 10,000 groups that cannot preempt: {turnover()} "
+        f"(trying them all at first took {first:.1f} s).",
         flush=True,
     )

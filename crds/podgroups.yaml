@@ -83,6 +83,18 @@ spec:
                   the sum is the minimum.
                 maxProperties: 64
                 type: object
+              preemptible:
+                type: boolean
+                description: 'Default: true, unless a pod''s annotation muster.dev/preemptible says otherwise. If false, it
+                  is safe from preemption, and runs only inside its queue''s guarantee. Fixed once the group starts.'
+              gangTimeout:
+                default: 10m
+                description: How long it may hold nodes while it is below minMember. Then its pods are evicted.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
             required:
             - minMember
             type: object
@@ -108,7 +120,7 @@ spec:
                 type: integer
                 description: Its place among the groups that wait in its queue, for the first 100.
               conditions:
-                description: 'Scheduled: whether the minimum is bound, and if not, why.'
+                description: 'Scheduled: whether the minimum is bound, and if not, why. Preempted: for whom it was last evicted.'
                 items:
                   properties:
                     type:
@@ -139,6 +151,29 @@ spec:
                   - status
                   type: object
                 type: array
+              eviction:
+                description: Its latest eviction, until it has recovered.
+                properties:
+                  at:
+                    description: When, in Unix seconds.
+                    type: integer
+                  reason:
+                    description: Preempted, Reclaimed, Consolidated or GangTimeout.
+                    type: string
+                  message:
+                    description: For whom, and why.
+                    type: string
+                  pods:
+                    description: The pods to evict, by the ends of their UIDs.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - at
+                - reason
+                - message
+                - pods
+                type: object
               run:
                 description: Muster's own record of the current run.
                 properties:
@@ -157,6 +192,10 @@ spec:
                   priorityClass:
                     description: The priority class whose limits the run counts against.
                     type: string
+                  preemptible:
+                    default: true
+                    description: Whether the run may be evicted for others.
+                    type: boolean
                   size:
                     description: The minimum that the run has reached, which repair restores.
                     type: integer
@@ -169,6 +208,9 @@ spec:
                     default: 0
                     description: How many pods of the run have yet to succeed.
                     type: integer
+                  shortSince:
+                    type: integer
+                    description: Since when it has been below its minimum, in Unix seconds.
                   owners:
                     description: The UIDs of the controllers of its pods.
                     items:

@@ -61,11 +61,11 @@ spec:
                 description: The queue whose share this one divides with its siblings. Only leaves hold work.
               weight:
                 default: 1
-                description: Its part, against its siblings, of the room beyond guarantees.
-                exclusiveMinimum: true
+                description: Its part, against its siblings, of the room beyond guarantees. 0 makes it a scavenger, which
+                  runs on idle room, and which any other queue's work may evict.
                 maximum: 1000000
-                type: number
                 minimum: 0
+                type: number
               guaranteed:
                 additionalProperties:
                   maxLength: 64
@@ -152,6 +152,13 @@ spec:
                 minimum: 0
                 type: integer
                 description: How many groups may run at once in it and its children.
+              minRuntime:
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
+                description: Its pods are not preempted sooner than this after their bind. Children inherit it.
               rateLimit:
                 properties:
                   podsPerSecond:

@@ -72,6 +72,36 @@ spec:
                 type: object
                 default: {}
                 description: How a pod's node is chosen among those that fit.
+              preemption:
+                properties:
+                  priority:
+                    default: true
+                    description: Whether higher priority evicts lower, inside one queue.
+                    type: boolean
+                  reclaim:
+                    default: Guaranteed
+                    description: Whether borrowers are evicted to honour a queue's guarantee, or its fair share too, or not
+                      at all.
+                    enum:
+                    - Guaranteed
+                    - FairShare
+                    - Never
+                    type: string
+                  consolidate:
+                    default: false
+                    description: Whether small jobs that can restart elsewhere are evicted to make room for a large one.
+                    type: boolean
+                  maxGracePeriod:
+                    default: 15m
+                    description: An eviction gives the lesser of this and the pod's own grace period.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                      rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
+                type: object
+                default: {}
+                description: When running work is evicted for waiting work.
               usageHalfLife:
                 maxLength: 64
                 type: string

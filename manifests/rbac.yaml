@@ -8,8 +8,10 @@ metadata: {name: muster}
 rules:
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [nodes, namespaces], verbs: [list, watch]}
-- {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
+- {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+- {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [muster.dev], resources: [podgroups, queues, schedulingpolicies], verbs: [list, watch]}
 - {apiGroups: [muster.dev], resources: [podgroups/status, queues/status, schedulingpolicies/status], verbs: [update]}

@@ -112,7 +112,7 @@ def test_a_broken_gang_gets_the_next_free_room(world, restart):
     world.settle()
     world.edit("Node", "n2", spec={"unschedulable": True})
     world.delete("Pod", "g-1")
-    world.lone("rival", gpus=8, priority=1000)
+    world.lone("rival", gpus=8, priority=1000, preemptionPolicy="Never")
     world.apply(m.pod("g-2", group="g", gpus=8))
     world.settle()
     if restart:

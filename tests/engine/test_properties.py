@@ -116,6 +116,15 @@ class History(RuleBasedStateMachine):
         for name in filter(None, (queue, PARENT[queue])):
             assert used[name] <= world.objects["Queue", name]["spec"].get("limit", {}).get(GPU, used[name])
 
+        beside = [each for each in self.on_nodes() if each["metadata"]["labels"].get("muster.dev/queue") == queue]
+        if pod["spec"]["priority"] == 2 and ("SchedulingPolicy", "default") in world.objects:
+            limit = world.objects["SchedulingPolicy", "default"]["spec"]["limits"]["priorityClassLimits"]["p2"][GPU]
+            assert sum(gpus_of(each) for each in beside if each["spec"]["priority"] == 2) <= limit
+        live = [each["metadata"]["name"] for each in beside if "deletionTimestamp" not in each["metadata"]]
+        most = world.objects["Queue", queue]["spec"].get("maxRunningGroups")
+        if most is not None and "muster.dev/pod-group" not in labels:
+            assert len({name.partition("-")[0] for name in live}) <= most
+
         if group := labels.get("muster.dev/pod-group"):
             counted = world.bound(group) + len(self.succeeded_in(group))
             assert counted >= world.objects["PodGroup", group]["spec"]["minMember"]
@@ -131,7 +140,7 @@ class History(RuleBasedStateMachine):
 
     @rule(
         name=st.sampled_from(list(PARENT)),
-        weight=st.integers(1, 3),
+        weight=st.integers(0, 3),
         limit=st.none() | st.integers(0, 20),
         guaranteed=st.integers(0, 12),
     )
@@ -149,11 +158,21 @@ class History(RuleBasedStateMachine):
         name = self.name()
         self.world.apply(m.pod_group(name, max(1, len(members) - spare), queue=queue))
         for index, fields in enumerate(members):
-            self.world.apply(m.pod(f"{name}-{index}", group=name, queue=queue, priority=priority, owner=name, **fields))
+            self.world.apply(
+                m.pod(
+                    f"{name}-{index}",
+                    group=name,
+                    queue=queue,
+                    priority=priority,
+                    priorityClassName=f"p{priority}",
+                    owner=name,
+                    **fields,
+                )
+            )
 
     @rule(fields=pod_fields, queue=st.sampled_from("abc"), count=st.integers(1, 4), priority=st.integers(0, 2))
     def submit_lone(self, fields, queue, count, priority):
-        self.world.lone(self.name(), count, queue=queue, priority=priority, **fields)
+        self.world.lone(self.name(), count, queue=queue, priority=priority, priorityClassName=f"p{priority}", **fields)
 
     @rule(fields=pod_fields, node=node_names)
     def another_scheduler_binds(self, fields, node):
@@ -185,6 +204,20 @@ class History(RuleBasedStateMachine):
         if found := self.stored(kind):
             self.world.delete(kind, found[index % len(found)]["metadata"]["name"])
 
+    @rule(
+        reclaim=st.sampled_from(["Guaranteed", "FairShare"]),
+        running=st.none() | st.integers(0, 3),
+        high=st.integers(0, 16),
+    )
+    def set_limits(self, reclaim, running, high):
+        self.world.apply(m.policy(preemption={"reclaim": reclaim}, limits={"priorityClassLimits": {"p2": {GPU: high}}}))
+        if ("Queue", "c") in self.world.objects:
+            self.world.edit("Queue", "c", spec={"maxRunningGroups": running})
+
+    @rule()
+    def victims_go(self):
+        self.world.reap()
+
     @rule()
     def restart(self):
         self.world.restart()
@@ -197,10 +230,10 @@ class History(RuleBasedStateMachine):
         assert {each["name"] for each in waiting if "deletionTimestamp" not in each} == set(world.waits)
 
         # Nothing that could start was left asleep.
-        binds = len(world.binds)
+        decided = len(world.binds), len(world.evicted)
         world.cluster.lines.wake_all()
         world.settle()
-        assert len(world.binds) == binds
+        assert (len(world.binds), len(world.evicted)) == decided
 
     @rule()
     def the_books_equal_those_from_a_fresh_list(self):

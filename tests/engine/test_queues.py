@@ -1,6 +1,5 @@
 import pytest
 
-from muster.engine.cycle import has_work
 from muster.engine.shares import Claim, divide, saturation
 from tests.support import manifests as m
 from tests.support.manifests import GPU
@@ -163,4 +162,4 @@ def test_what_failed_is_not_tried_again_until_something_could_help(world):
     world.edit("Node", "n1", status={"conditions": []})
     world.lone("more", gpus=1)
     world.cluster.settle(world.now)
-    assert not has_work(world.cluster)
+    assert not world.cluster.lines.awake

@@ -29,7 +29,8 @@ def test_every_limit_and_state_gives_its_reason_through_kubectl(live):
     eventually(lambda: reasons() == expected | {"tiny": "BelowMinimumSize"})
     assert live.status("PodGroup", "deep")["position"] == 2
 
-    live.apply(m.policy(cyclePeriod="1h", limits={"maxPerCycle": {GPU: 0}}))
+    only = dict.fromkeys(limits) | {"maxPerCycle": {GPU: 0}}
+    live.patch("SchedulingPolicy", "default", {"spec": {"cyclePeriod": "1h", "limits": only}})
     eventually(lambda: "CycleLimit" in reasons().values())
 
 

@@ -37,6 +37,7 @@ class Checker:
         self.broken = []
         self.binds = []
         """Pod names, in the order of their binds."""
+        self.evicted = set()
         self._pods, self._nodes, self._queues, self._groups = {}, {}, {}, {}
         self._on_node, self._in_queue = {}, {}
         self._charges = {}
@@ -62,6 +63,13 @@ class Checker:
         await asyncio.gather(*(watch.run() for watch in self.watches))
 
     def _pod(self, old, new):
+        if new and any(each.get("reason") == "EvictionByEvictionAPI" for each in new.status.get("conditions", ())):
+            self.evicted.add(new.metadata.name)
+            stamp = new.metadata.annotations.stamp
+            if new.spec["schedulerName"] != "muster":
+                self.broken.append(f"another scheduler's pod {new.metadata.name} was evicted")
+            elif stamp and json.loads(stamp)["terms"].get("preemptible") is False:
+                self.broken.append(f"{new.metadata.name} was evicted, though it is not preemptible")
         for total, request in self._charges.pop(old.metadata.uid, ()) if old else ():
             total.subtract(request)
         if not new or not _holds_room(new):

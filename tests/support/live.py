@@ -136,6 +136,7 @@ NAMESPACED = [
     ("apis/apps/v1", "replicasets"),
     ("api/v1", "pods"),
     ("api/v1", "events"),
+    ("apis/policy/v1", "poddisruptionbudgets"),
     ("apis/muster.dev/v1alpha1", "podgroups"),
 ]
 CLUSTER_WIDE = [

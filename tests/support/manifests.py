@@ -68,6 +68,17 @@ def priority_class(name, value, **fields):
     }
 
 
+def budget(name, labels, allowed=0, **spec):
+    """Its status is for the engine's tests. The API server drops it, and the controller writes the real one."""
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": name, "namespace": "default"},
+        "spec": {"selector": {"matchLabels": labels}, **spec},
+        "status": {"disruptionsAllowed": allowed},
+    }
+
+
 def gang(name, size, minimum=None, *, spec=None, **fields):
     """A PodGroup, then its pods."""
     group = pod_group(name, minimum or size, fields.get("namespace", "default"), **(spec or {}))

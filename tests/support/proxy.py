@@ -26,6 +26,7 @@ class Fault:
     pattern: str
     status: int = 0
     """Answer this instead of passing the request on."""
+    message: str = "injected fault"
     drop: str = ""
     """Close the connection without an answer: "request" before the API server sees it, "reply" after."""
     delay: float = 0
@@ -94,7 +95,7 @@ class Proxy:
         fault = self._fault_for(f"{request.method} {request.path_qs}")
         await asyncio.sleep(fault.delay)
         if fault.status:
-            status = {"kind": "Status", "code": fault.status, "message": "injected fault"}
+            status = {"kind": "Status", "code": fault.status, "message": fault.message}
             return web.json_response(
                 status, status=fault.status, headers={"Retry-After": "1"} if fault.status == 429 else {}
             )

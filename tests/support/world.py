@@ -11,11 +11,18 @@ from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
+from muster.engine.decisions import Bind
 from muster.engine.explain import Explainer, Story
 from muster.engine.queue_status import queue_status
 from muster.engine.shares import update_shares
-from muster.engine.statuses import group_status
+from muster.engine.statuses import eviction_mark, group_status
 from tests.support import manifests as m
+
+READY = {"type": "Ready", "status": "True"}
+
+
+class Crash(Exception):
+    """Muster was killed."""
 
 
 class World:
@@ -26,6 +33,9 @@ class World:
         """Pod names, in the order of their binds."""
         self.refused = set()
         """Pods whose bind the API server refuses."""
+        self.evicted, self.told = [], {}
+        self.crash_after = None
+        """So many evictions."""
         self.waits = {}
         self.status_writes = 0
         self._serial = count(1)
@@ -37,6 +47,7 @@ class World:
         self._feeds = {kind.name: (kind, feed) for kind, feed in Intake(self.cluster).feeds.items()}
         for manifest in self.objects.values():
             self._send(manifest)
+        self.cluster.resume(self.now)
 
     def _send(self, manifest, gone=False):
         kind, feed = self._feeds[manifest["kind"]]
@@ -105,6 +116,34 @@ class World:
                 self.carry_out(decision)
 
     def carry_out(self, decision):
+        (self._bind if isinstance(decision, Bind) else self._evict)(decision)
+
+    def _evict(self, decision):
+        cluster = self.cluster
+        for uid in decision.uids:
+            self.edit("Pod", cluster.pods[uid].name, status={"nominatedNodeName": cluster.ledger.promises[uid].node})
+        for victim in decision.victims:
+            group = cluster.groups[victim.group]
+            for index, uid in enumerate(victim.uids):
+                if len(self.evicted) == self.crash_after:
+                    self.crash_after = None
+                    raise Crash
+                if index == 0 and group.resource and not victim.marked:
+                    mark = eviction_mark(group, victim, self.now).to_json()
+                    self.edit("PodGroup", victim.group.name, status={"eviction": mark})
+                self.evicted.append(name := cluster.pods[uid].name)
+                self.told[name] = victim.message
+                self.terminate(name)
+
+    def reap(self, recreate=False):
+        """The terminating pods go, and Muster acts on that."""
+        for pod in [each for each in self.objects.values() if "deletionTimestamp" in each["metadata"]]:
+            self.delete("Pod", pod["metadata"]["name"])
+            if recreate:
+                self.recreate(pod)
+        self.settle(1)
+
+    def _bind(self, decision):
         for uid in decision.uids:
             pod, promise = self.cluster.pods[uid], self.cluster.ledger.promises[uid]
             if pod.name in self.refused:
@@ -113,7 +152,9 @@ class World:
             annotations = self.objects["Pod", pod.name]["metadata"]["annotations"]
             annotations[STAMP_ANNOTATION] = write_stamp(uid, self.now, promise.stamp)
             self.binds.append(pod.name)
-            self.edit("Pod", pod.name, spec={"nodeName": promise.node}, status={"phase": "Running"})
+            self.edit(
+                "Pod", pod.name, spec={"nodeName": promise.node}, status={"phase": "Running", "conditions": [READY]}
+            )
 
     def settle(self, seconds=0):
         """Let time pass, run cycles until there is nothing to try, and write every status."""
@@ -129,6 +170,8 @@ class World:
     def _report(self):
         cluster = self.cluster
         stories = {story.group: story for story in Explainer(cluster).stories(self.now)}
+        for pod in [pod for pod in cluster.pods.values() if pod.nominated and pod.uid not in cluster.ledger.promises]:
+            self.objects["Pod", pod.name]["status"].pop("nominatedNodeName", None)
         self.waits = {pod.name: wait for story in stories.values() for pod, wait in story.pods(cluster)}
         for group in list(cluster.groups.values()):
             story = stories.get(group, Story(group, None, {}))

@@ -15,4 +15,5 @@ QUEUE_LABEL = "muster.dev/queue"
 ROLE_LABEL = "muster.dev/role"
 
 MIN_MEMBER_ANNOTATION = "muster.dev/min-member"
+PREEMPTIBLE_ANNOTATION = "muster.dev/preemptible"
 STAMP_ANNOTATION = "muster.dev/bound"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Raw, Struct, field
 
-from muster.api.names import MIN_MEMBER_ANNOTATION, STAMP_ANNOTATION
+from muster.api.names import MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION, STAMP_ANNOTATION
 
 Quantities = dict[str, str | int]
 
@@ -22,6 +22,7 @@ class OwnerReference(Part, frozen=True):
 class Annotations(Part, frozen=True):
     stamp: str | None = field(default=None, name=STAMP_ANNOTATION)
     min_member: str | None = field(default=None, name=MIN_MEMBER_ANNOTATION)
+    preemptible: str | None = field(default=None, name=PREEMPTIBLE_ANNOTATION)
 
 
 class Meta(Part, frozen=True):
@@ -146,6 +147,8 @@ class PodSpec(Part, frozen=True):
     scheduling_gates: tuple[Present, ...] = ()
     priority: int = 0
     priority_class_name: str = ""
+    preemption_policy: str = "PreemptLowerPriority"
+    termination_grace_period_seconds: int = 30
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources = Resources()
@@ -175,6 +178,7 @@ class ContainerStatus(Part, frozen=True):
 
 class PodStatus(Part, frozen=True):
     phase: str = "Pending"
+    nominated_node_name: str = ""
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -203,3 +207,20 @@ class Node(Object, frozen=True):
 
 class PriorityClass(Object, frozen=True):
     value: int = 0
+
+
+class BudgetSpec(Part, frozen=True):
+    selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
+
+
+class BudgetStatus(Part, frozen=True):
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+
+
+class DisruptionBudget(Object, frozen=True):
+    spec: BudgetSpec = BudgetSpec()
+    status: BudgetStatus = BudgetStatus()

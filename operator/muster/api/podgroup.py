@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from muster.api.fields import MAX_INT32, Condition, Count, Model, Name, rule
+from muster.api.fields import MAX_INT32, Condition, Count, Duration, Model, Name, rule
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
 
@@ -24,6 +24,24 @@ class PodGroupSpec(Model):
     roles: Annotated[dict[str, Count], Field(max_length=64)] = {}
     """The minimum for each value of the pods' muster.dev/role label. If they add up to more than minMember, the sum
     is the minimum."""
+    preemptible: bool | None = None
+    """Default: true, unless a pod's annotation muster.dev/preemptible says otherwise. If false, it is safe from
+    preemption, and runs only inside its queue's guarantee. Fixed once the group starts."""
+    gang_timeout: Duration = "10m"
+    """How long it may hold nodes while it is below minMember. Then its pods are evicted."""
+
+
+class EvictionMark(Model):
+    """Written before a group's first eviction, so that one that is cut short is finished, and not repaired."""
+
+    at: int
+    """When, in Unix seconds."""
+    reason: str
+    """Preempted, Reclaimed, Consolidated or GangTimeout."""
+    message: str
+    """For whom, and why."""
+    pods: list[str]
+    """The pods to evict, by the ends of their UIDs."""
 
 
 class RunRecord(Model):
@@ -39,12 +57,16 @@ class RunRecord(Model):
     """The priority that the run started with."""
     priority_class: str = ""
     """The priority class whose limits the run counts against."""
+    preemptible: bool = True
+    """Whether the run may be evicted for others."""
     size: int
     """The minimum that the run has reached, which repair restores."""
     roles: dict[str, int] = {}
     """The same, for each role."""
     expected: int = 0
     """How many pods of the run have yet to succeed."""
+    short_since: int | None = None
+    """Since when it has been below its minimum, in Unix seconds."""
     owners: list[str] = []
     """The UIDs of the controllers of its pods."""
     succeeded: dict[str, str] = {}
@@ -63,7 +85,9 @@ class PodGroupStatus(Model):
     position: int | None = None
     """Its place among the groups that wait in its queue, for the first 100."""
     conditions: list[Condition] = []
-    """Scheduled: whether the minimum is bound, and if not, why."""
+    """Scheduled: whether the minimum is bound, and if not, why. Preempted: for whom it was last evicted."""
+    eviction: EvictionMark | None = None
+    """Its latest eviction, until it has recovered."""
     run: RunRecord | None = None
     """Muster's own record of the current run."""
 

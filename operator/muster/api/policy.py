@@ -26,6 +26,17 @@ class Placement(Model):
     """What counts as use. Default: CPU, memory and whatever else the pod asks for, equally."""
 
 
+class Preemption(Model):
+    priority: bool = True
+    """Whether higher priority evicts lower, inside one queue."""
+    reclaim: Literal["Guaranteed", "FairShare", "Never"] = "Guaranteed"
+    """Whether borrowers are evicted to honour a queue's guarantee, or its fair share too, or not at all."""
+    consolidate: bool = False
+    """Whether small jobs that can restart elsewhere are evicted to make room for a large one."""
+    max_grace_period: Duration = "15m"
+    """An eviction gives the lesser of this and the pod's own grace period."""
+
+
 class Limits(Model):
     rate_limit: RateLimit | None = None
     """How fast pods start in the whole pool."""
@@ -48,6 +59,8 @@ class PolicySpec(Model):
     """The longest pause between cycles. A relevant change starts one at once."""
     placement: Placement = Placement()
     """How a pod's node is chosen among those that fit."""
+    preemption: Preemption = Preemption()
+    """When running work is evicted for waiting work."""
     usage_half_life: Duration | None = None
     """When set, past use beyond its guarantee lowers a queue's weight, fading by half in this time."""
     limits: Limits = Limits()

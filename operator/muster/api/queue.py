@@ -1,19 +1,19 @@
 """The Queue resource."""
 
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from muster.api.fields import (
     ClassLimits,
     Condition,
     Count,
+    Duration,
     LabelSelector,
     Model,
     Name,
     Quantities,
     RateLimit,
     Timestamp,
+    Weight,
 )
 
 
@@ -22,8 +22,9 @@ class QueueSpec(Model):
 
     parent: Name | None = None
     """The queue whose share this one divides with its siblings. Only leaves hold work."""
-    weight: Annotated[float, Field(gt=0, le=1_000_000)] = 1
-    """Its part, against its siblings, of the room beyond guarantees."""
+    weight: Weight = 1
+    """Its part, against its siblings, of the room beyond guarantees. 0 makes it a scavenger, which runs on idle room,
+    and which any other queue's work may evict."""
     guaranteed: Quantities = {}
     """What it gets before any room is split by weight, if it asks for that much."""
     limit: Quantities = {}
@@ -38,6 +39,8 @@ class QueueSpec(Model):
     """After priority. Fair: the namespace that holds least of the queue goes first, then the group that holds least."""
     max_running_groups: Count | None = None
     """How many groups may run at once in it and its children."""
+    min_runtime: Duration | None = None
+    """Its pods are not preempted sooner than this after their bind. Children inherit it."""
     rate_limit: RateLimit | None = None
     """How fast pods start in it and its children. Overrides the policy's queueRateLimit field by field."""
     priority_class_limits: ClassLimits = {}

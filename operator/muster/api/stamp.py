@@ -13,6 +13,7 @@ class Stamp(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     size: int
     roles: tuple[tuple[str, int], ...] = ()
     priority_class: str = ""
+    preemptible: bool = True
 
 
 class _Written(msgspec.Struct, gc=False):

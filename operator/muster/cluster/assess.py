@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABEL
 from muster.api.reasons import Reason, Wait, plural
-from muster.cluster import access, runs
+from muster.cluster import access, runs, timeouts
 from muster.cluster.groups import ONE, Ask, Charge, Group, Minimum, Purpose, Step
-from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, seniority
-from muster.cluster.queues import Column, Part, in_class, of_namespace
+from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, Traits, seniority
+from muster.cluster.queues import HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
 
 if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
@@ -23,19 +23,17 @@ def assess(cluster: Cluster, group: Group) -> int:
     fault = _set_terms(cluster, group)
     purpose, need = Purpose.START, ONE
     if not group.key.lone_uid:
-        successes = [(pod, pod.labels.get(ROLE_LABEL, "")) for pod in group.successes or ()]
-        runs.follow(group, successes)
+        runs.follow(group)
         purpose, need = runs.next_need(group)
-    group.successes, group.assessed = None, True
+    group.short_since = timeouts.short_since(group, purpose, cluster.now)
+    group.successes, group.units, group.assessed = None, None, True
+    if group.short_since is None:
+        group.note = ""
 
     waiting = any(traits.state in UNPLACED for traits in group.members)
     if group.run and group.run.started and (purpose is not Purpose.START or not waiting):
         group.queue, group.priority, fault = group.run.queue, group.run.priority, None
-        group.priority_class = group.run.priority_class
-    if purpose is not Purpose.REPAIR or not waiting:
-        group.short_since = None
-    elif group.short_since is None:
-        group.short_since = cluster.now
+        group.priority_class, group.preemptible = group.run.priority_class, group.run.preemptible
 
     group.step = group.fault = None
     if waiting:
@@ -80,6 +78,8 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     group.priority, group.priority_class = max(
         ((t.shape.priority, t.shape.priority_class) for t in live), default=(0, "")
     )
+    stated = spec.preemptible if spec else None
+    group.preemptible = all(traits.shape.preemptible for traits in live) if stated is None else stated
     if spec and spec.priority_class_name:
         group.priority_class = spec.priority_class_name
         if spec.priority_class_name in cluster.priorities:
@@ -122,6 +122,9 @@ def _queue_fault(cluster: Cluster, group: Group, purpose: Purpose) -> Wait | Non
         return Wait(
             Reason.QUEUE_INVALID, f"Queue {queue.name} has children, and only leaves hold work. Name one of them."
         )
+    if not group.preemptible and (queue.scavenges or not queue.guaranteed):
+        rule = f"Work that is not preemptible runs only inside a guarantee, and queue {queue.name} has none."
+        return Wait(Reason.NOT_WITHIN_GUARANTEE, f"{rule} Make it preemptible, or use another queue.")
     # Draining turns away new groups, not the elastic pods of one that runs.
     return access.closure(queue, group.submitted if purpose is Purpose.START else -math.inf)
 
@@ -152,6 +155,27 @@ def members_wanted(group: Group, missing: Minimum) -> Wait:
     return Wait(Reason.WAITING_FOR_MEMBERS, message, (f"PodGroup {group.key.name} has too few ready pods to start.",))
 
 
+def _account(cluster: Cluster, group: Group, traits: Traits, admitted: bool) -> tuple[str, tuple[Part, ...]]:
+    terms = traits.stamp or group
+    # Anyone can create a pod with a nodeName. It must not spend the quota of a queue that would refuse it.
+    queue = terms.queue if traits.stamp or admitted else _namespace_queue(cluster, group) or DEFAULT_QUEUE
+    parts = [of_namespace(group.key.namespace)]
+    if terms.priority_class:
+        parts.append(in_class(terms.priority_class))
+    if not terms.preemptible:
+        parts.append(NOT_PREEMPTIBLE)
+    if traits.held or traits.state is State.TERMINATING:
+        parts.append(HELD if traits.held else RELEASING)
+    return queue, tuple(parts)
+
+
+def account_of(cluster: Cluster, pod: Pod) -> tuple[str, tuple[Part, ...]]:
+    """The queue that one of Muster's placed pods is charged to, and under which parts."""
+    assert pod.group is not None and pod.traits is not None
+    group = cluster.groups[pod.group]
+    return _account(cluster, group, pod.traits, pod.traits.stamp is not None or _refusal(cluster, group) is None)
+
+
 def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
     """What the group adds to queues' accounts."""
     result: dict[Charge, int] = {}
@@ -168,24 +192,21 @@ def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
         elif traits.state in (State.SUCCEEDED, State.FAILED):
             continue
         else:
-            if traits.stamp:
-                queue, priority_class = traits.stamp.queue, traits.stamp.priority_class
-            else:
-                # Anyone can create a pod with a nodeName. It must not spend the quota of a queue that would refuse it.
-                queue = group.queue if admitted else _namespace_queue(cluster, group) or DEFAULT_QUEUE
-                priority_class = group.priority_class
-            parts = (of_namespace(group.key.namespace), *([in_class(priority_class)] if priority_class else ()))
+            queue, parts = _account(cluster, group, traits, admitted)
+            pending |= traits.held
         charge = Charge(queue, DEFAULT_POOL, column, traits.shape, parts)
         result[charge] = result.get(charge, 0) + len(pods)
         if traits.state in ACTIVE:
             running_in = queue
     for vacancy in group.vacancies:
-        charge = Charge(group.queue, DEFAULT_POOL, "allocated", vacancy.stand_in.shape)
+        charge = Charge(group.queue, DEFAULT_POOL, "allocated", vacancy.stand_in.shape, (HELD,))
         result[charge] = result.get(charge, 0) + 1
     if running_in:
         result[Charge(running_in, DEFAULT_POOL, "groups", "running")] = 1
     elif pending:
         result[Charge(group.queue, DEFAULT_POOL, "groups", "pending")] = 1
+        if any(traits.held for traits in group.members):
+            result[Charge(group.queue, DEFAULT_POOL, "groups", "nominated")] = 1
         if group.fault and access.turned_away_by(cluster.queues.named(group.queue), group.submitted):
             result[Charge(group.queue, DEFAULT_POOL, "groups", "turned away")] = 1
     return result

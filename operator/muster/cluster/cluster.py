@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import heapq
-import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from muster.api.duration import Instant
-from muster.api.names import DEFAULT_POOL, QUEUE_LABEL, ROLE_LABEL
+from muster.api.names import DEFAULT_POOL, QUEUE_LABEL
 from muster.api.quantity import Amounts
-from muster.cluster import vacancies
+from muster.cluster import timeouts, vacancies
+from muster.cluster.alarms import Alarms
 from muster.cluster.assess import assess, charges
+from muster.cluster.budgets import Budgets
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.ledger import Ledger, Promise, Stage
 from muster.cluster.lines import ROOM, Lines, quota_of
@@ -23,7 +22,11 @@ from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
 from muster.cluster.pools import Pool
 from muster.cluster.queries import Queries
 from muster.cluster.queues import Queues
+from muster.cluster.running import Running
 from muster.cluster.shapes import Shape
+
+STUCK_AFTER = 60.0
+"""Seconds past its grace period, or past the decision to evict it, after which a pod is not expected to go."""
 
 
 class Cluster:
@@ -34,6 +37,9 @@ class Cluster:
         self.queues = Queues()
         self.lines = Lines()
         self.ledger = Ledger()
+        self.running = Running()
+        self.budgets = Budgets()
+        self.alarms = Alarms()
         self.pods: dict[str, Pod] = {}
         self.groups: dict[GroupKey, Group] = {}
         self.pools = {DEFAULT_POOL: Pool(DEFAULT_POOL)}
@@ -42,6 +48,10 @@ class Cluster:
         self.now: Instant = 0.0
         self.waiting: dict[Group, None] = {}
         """The groups that have pods without a node."""
+        self.to_release: dict[Group, None] = {}
+        """The groups that are past their gangTimeout, or marked for eviction."""
+        self.unreleased: dict[Group, None] = {}
+        """Those of them that a disruption budget protects."""
         self.touched: dict[GroupKey, None] = {}
         """The PodGroups whose status may have changed. Whoever reports on them takes them out."""
         self.version = 0
@@ -49,9 +59,7 @@ class Cluster:
         self._dirty: dict[Group, None] = {}
         self._unstamped: dict[Group, None] = {}
         """The groups with pods that somebody else bound, whose queue is therefore not fixed."""
-        self._alarms: list[tuple[Instant, int, str | GroupKey]] = []
-        self._alarms_set: set[tuple[Instant, str | GroupKey]] = set()
-        self._serial = itertools.count()
+        self._freed: dict[Node, None] = {}
         self._largest: Amounts = {}
 
     # Pods
@@ -59,7 +67,7 @@ class Cluster:
     def put_pod(self, pod: Pod) -> None:
         old = self.pods.get(pod.uid)
         promise = self.ledger.promises.get(pod.uid)
-        if pod.state is not State.WAITING:
+        if pod.state is not State.WAITING and not (old and old.state is pod.state is State.BOUND):
             self.ledger.forget(pod.uid)
         elif promise and promise.stage is not Stage.BIND and old and (old.shape, old.group) != (pod.shape, pod.group):
             del self.ledger.promises[pod.uid]
@@ -73,7 +81,7 @@ class Cluster:
         self.queries.index(pod)
         self._book(pod)
         if before != (pod.node, pod.shape, pod.matches):
-            self._room_freed(before[0])
+            self.room_freed(before[0])
             if pod.node:
                 self._spoil_plans(pod, pod.node)
             elif old and pod.state is not State.SUCCEEDED:
@@ -90,7 +98,7 @@ class Cluster:
             node = pod.node
             self.ledger.forget(uid)
             self._take_out(pod)
-            self._room_freed(node)
+            self.room_freed(node)
             self._lost(pod, node)
             self._release_queries(pod)
 
@@ -106,7 +114,7 @@ class Cluster:
 
     def _lost(self, pod: Pod, node: Node | None) -> None:
         if node and pod.group and not pod.group.lone_uid and pod.owner and pod.stamp:
-            self._set_alarm(vacancies.note(self.group(pod.group), pod, node, self.now).expires, pod.group)
+            self.alarms.set(vacancies.note(self.group(pod.group), pod, node, self.now).expires, pod.group)
 
     def rebook(self, pods: Iterable[Pod]) -> None:
         """Book pods again after a change outside them: a promise, a back-off, an affinity query."""
@@ -118,6 +126,7 @@ class Cluster:
         self._leave_group(pod)
         self.occupancy.seat(pod, None)
         self.queries.unindex(pod)
+        self.running.releasing.pop(pod.uid, None)
 
     def _release_queries(self, pod: Pod) -> None:
         for query in pod.shape.queries:
@@ -138,22 +147,38 @@ class Cluster:
         # Terminating pods still hold their room: the kubelet would refuse.
         name = promise.node if promise else pod.node_name if pod.state in (State.BOUND, State.TERMINATING) else ""
         self.occupancy.seat(pod, self.nodes.named(name) if name else None)
+        state = self._state(pod, promise)
+        if state is State.TERMINATING:
+            self.running.releasing[pod.uid] = pod
+            self.lines.nudge(self.now)
+        elif self.running.releasing.pop(pod.uid, None) or state is State.STUCK:
+            self.lines.wake(ROOM)  # Somebody may have counted on its room.
         if pod.group is None:
             return
-        state = pod.state
-        if promise and promise.stage is Stage.BIND:
-            state = State.BINDING
-        elif pod.uid in self.ledger.refusals and self.ledger.refusals[pod.uid].until > self.now:
-            state = State.REFUSED
         held = promise is not None and state is not State.BINDING
-        role, queue = pod.labels.get(ROLE_LABEL, ""), pod.labels.get(QUEUE_LABEL, "")
+        role, queue = pod.role, pod.labels.get(QUEUE_LABEL, "")
         stamp = promise.stamp if promise else pod.stamp
         self.group(pod.group).add(pod, Traits(state, held, role, pod.shape, matches, pod.owner, queue, stamp))
 
-    def _room_freed(self, node: Node | None) -> None:
+    def _state(self, pod: Pod, promise: Promise | None) -> State:
+        if promise and promise.stage is Stage.BIND:
+            return State.BINDING
+        if pod.state is State.WAITING and pod.uid in self.ledger.refusals:
+            return State.REFUSED if self.ledger.refusals[pod.uid].until > self.now else State.WAITING
+        leaving = pod.ends_at if pod.state is State.TERMINATING else self.ledger.doomed.get(pod.uid)
+        if leaving is None:
+            return pod.state
+        if self.now >= leaving + STUCK_AFTER:
+            return State.STUCK
+        self.alarms.set(leaving + STUCK_AFTER, pod.uid)
+        return State.TERMINATING
+
+    def room_freed(self, node: Node | None) -> None:
         if node is not None:
+            self._freed[node] = None
             self.nodes.prune(node)
             self.lines.wake(ROOM)
+            self.lines.nudge(self.now)
         self.version += 1
 
     # Promises
@@ -166,9 +191,9 @@ class Cluster:
             self.ledger.promises[pod.uid] = promise
             self.ledger.spoiled.discard(pod.uid)
             if promise.expires is not None:
-                self._set_alarm(promise.expires, group.key)
+                self.alarms.set(promise.expires, group.key)
             if old and old.node != promise.node:
-                self.lines.wake(ROOM)
+                self.room_freed(self.nodes.by_name.get(old.node))
         self.rebook(promises)
         self.withdraw(stale)
 
@@ -177,11 +202,33 @@ class Cluster:
         for uid in uids:
             if promise := self.ledger.promises.pop(uid, None):
                 self.rebook([self.pods[uid]])
-                self._room_freed(self.nodes.by_name.get(promise.node))
+                self.room_freed(self.nodes.by_name.get(promise.node))
+
+    def doom(self, pods: list[Pod]) -> None:
+        """From now on these count as terminating."""
+        self.ledger.doomed.update((pod.uid, self.now) for pod in pods)
+        self.rebook(pods)
+
+    def pardon(self, uids: Iterable[str], refusal: str | None = None) -> None:
+        """Their eviction is off. One that the API refused is left alone for a while."""
+        for uid in uids:
+            if self.ledger.doomed.pop(uid, None) is not None:
+                if refusal:
+                    self.ledger.refuse(uid, refusal, self.now)
+                self.rebook([self.pods[uid]])
+
+    def resume(self, now: Instant) -> None:
+        """Take up an earlier leader's nominations. Each stands only if its group's next turn confirms it."""
+        self.settle(now)
+        for group in self.waiting:
+            stamp = group.run.stamp if group.run and group.is_running else group.stamp("", 0)
+            pods = (pod for pod in group.pods(State.WAITING) if pod.nominated in self.nodes.by_name)
+            self.promise(group, {pod: Promise(group.key, pod.nominated, Stage.NOMINATE, stamp) for pod in pods})
 
     def forget_plans(self) -> None:
         """Keep only what the API server knows."""
         self.withdraw(list(self.ledger.promises))
+        self.pardon(list(self.ledger.doomed))
         for group in self.groups.values():
             if group.vacancies:
                 vacancies.keep(self.occupancy, self.group(group.key), 0, self.now)
@@ -189,7 +236,7 @@ class Cluster:
     def refuse(self, uid: str, message: str, now: Instant) -> None:
         """The API refused the pod's bind, and it is known to be unbound."""
         if uid in self.ledger.promises:
-            self._set_alarm(self.ledger.refuse(uid, message, now).until, uid)
+            self.alarms.set(self.ledger.refuse(uid, message, now).until, uid)
             self.withdraw([uid])
 
     # Groups
@@ -210,27 +257,20 @@ class Cluster:
         """False for a request that no node could hold, which must not count as demand."""
         return all(amount <= self._largest.get(resource, 0) for resource, amount in shape.request.items())
 
-    def _set_alarm(self, at: Instant, subject: str | GroupKey) -> None:
-        """Look at a pod or a group again at that time."""
-        if (at, subject) not in self._alarms_set:
-            self._alarms_set.add((at, subject))
-            heapq.heappush(self._alarms, (at, next(self._serial), subject))
-
     @property
     def next_alarm(self) -> Instant:
-        return min(self.lines.due, self._alarms[0][0] if self._alarms else math.inf)
+        return min(self.lines.due, self.alarms.next)
 
     def settle(self, now: Instant) -> None:
         """Work out what the changes so far mean for groups, queues and lines."""
         self.now = now = max(now, self.now)
-        while self._alarms and self._alarms[0][0] <= now:
-            at, _, subject = heapq.heappop(self._alarms)
-            self._alarms_set.remove((at, subject))
-            if isinstance(subject, GroupKey):
+        for subject in self.alarms.due(now):
+            if subject is None:
+                self.lines.nudge(now)
+            elif isinstance(subject, GroupKey):
                 self.group(subject)
             elif subject in self.pods:
                 self.rebook([self.pods[subject]])
-        self.lines.wake_if_due(now)
         if self.queues.stale:
             changed = set(self.queues.rebuild(now, self.pools[DEFAULT_POOL].half_life))
             self.reconsider([group for group in self.waiting | self._unstamped if group.queue in changed])
@@ -243,20 +283,33 @@ class Cluster:
             self.version += 1
             for group in dirty:
                 self._refresh(group)
+        if self._freed:
+            self.lines.wake_if_fits(self._freed)
+            self._freed = {}
+        self.lines.wake_if_due(now)
 
     def _refresh(self, group: Group) -> None:
         if self.groups.get(group.key) is not group:
             return
+        if unfinished := [pod for pod in group.marked if pod.uid not in self.ledger.doomed]:
+            self.doom(unfinished)
+            self.to_release[group] = None
         absent = assess(self, group)
+        if (deadline := timeouts.deadline(group)) and deadline > self.now:
+            self.alarms.set(deadline, group.key)
+        elif timeouts.is_overdue(group, self.now):
+            self.to_release[group] = None
         if group.vacancies:
             for node in vacancies.keep(self.occupancy, group, absent, self.now):
-                self._room_freed(node)
+                self.room_freed(node)
         self.withdraw([pod.uid for pod in group.held if not self._still_due(group, self.ledger.promises[pod.uid])])
         self._recharge(group, charges(self, group))
+        if self.running.update(group):
+            self.lines.nudge(self.now)
         self.lines.update(group, group.step is not None and self.queues.named(group.queue).spec.order == "Fair")
         waiting = any(traits.state in UNPLACED for traits in group.members)
         unstamped = any(traits.stamp is None and traits.state not in UNPLACED for traits in group.members)
-        for listed, belongs in ((self.waiting, waiting), (self._unstamped, unstamped)):
+        for listed, belongs in ((self.waiting, waiting), (self._unstamped, unstamped), (self.unreleased, group.note)):
             if belongs:
                 listed[group] = None
             else:
@@ -268,8 +321,9 @@ class Cluster:
             self.touched.pop(group.key, None)
 
     def _still_due(self, group: Group, promise: Promise) -> bool:
-        repairing = group.step is not None and group.step.purpose is Purpose.REPAIR
-        return repairing and (promise.expires is None or promise.expires > self.now)
+        if group.step is None or promise.stage is Stage.NOMINATE:
+            return group.step is not None and group.fault is None and promise.stamp.queue == group.queue
+        return group.step.purpose is Purpose.REPAIR and (promise.expires is None or promise.expires > self.now)
 
     def _recharge(self, group: Group, new: dict[Charge, int]) -> None:
         old, group.charges = group.charges, new
@@ -279,7 +333,7 @@ class Cluster:
             if delta := new.get(charge, 0) - old.get(charge, 0):
                 amounts = {charge.what: 1} if isinstance(charge.what, str) else charge.what.request
                 self.queues.charge(charge.queue, charge.pool, charge.column, charge.parts, amounts, delta, self.now)
-                if delta < 0 and (charge.column == "allocated" or charge.what == "running"):
+                if delta < 0 and (charge.column == "allocated" or charge.what in ("running", "nominated")):
                     self.lines.wake(quota_of(self.queues.named(charge.queue).path[-1].name))
         for charge in old:
             self.queues.prune(charge.queue)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Container, Iterator
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_QUEUE
@@ -13,7 +13,7 @@ from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.reasons import Wait
 from muster.api.stamp import Stamp
 from muster.cluster.nodes import Node
-from muster.cluster.pods import ACTIVE, GroupKey, Pod, State, Traits, seniority
+from muster.cluster.pods import ACTIVE, GroupKey, Pod, State, Traits, seniority, short_id
 from muster.cluster.queues import Column, Part
 from muster.cluster.resources import Resource
 from muster.cluster.shapes import Shape
@@ -96,7 +96,10 @@ class Group:
         "cohort",
         "fault",
         "key",
+        "listed_as",
         "members",
+        "note",
+        "preemptible",
         "priority",
         "priority_class",
         "queue",
@@ -107,6 +110,7 @@ class Group:
         "step",
         "submitted",
         "successes",
+        "units",
         "vacancies",
     )
 
@@ -124,6 +128,13 @@ class Group:
         self.queue = DEFAULT_QUEUE
         self.priority = 0
         self.priority_class = ""
+        self.preemptible = True
+        self.listed_as: tuple[str, int] | None = None
+        """Its queue and priority among the possible victims."""
+        self.units: list[Any] | None = None
+        """The victim search's view of it, dropped at each assessment."""
+        self.note = ""
+        """Why it is not released."""
         self.submitted: Instant = 0.0
         self.step: Step | None = None
         self.fault: Wait | None = None
@@ -173,7 +184,7 @@ class Group:
 
     def stamp(self, run: str, started: int) -> Stamp:
         """For a run that starts on the group's present terms."""
-        return Stamp(run, started, self.queue, self.priority, *self.minimum, self.priority_class)
+        return Stamp(run, started, self.queue, self.priority, *self.minimum, self.priority_class, self.preemptible)
 
     def goes_before(self, other: Group) -> bool:
         assert self.rank is not None and other.rank is not None
@@ -187,6 +198,20 @@ class Group:
     def held(self) -> list[Pod]:
         """The waiting members that room is kept for."""
         return [pod for traits, pods in self.members.items() if traits.held for pod in pods]
+
+    @property
+    def marked(self) -> list[Pod]:
+        """The pods that its status marks for eviction, and that are not yet terminating."""
+        mark = self.resource.status.eviction if self.resource else None
+        if mark is None:
+            return []
+        ids = set(mark.pods)
+        return [
+            pod
+            for pods in self.members.values()
+            for pod in pods
+            if pod.state is State.BOUND and short_id(pod.uid) in ids
+        ]
 
     def __repr__(self) -> str:
         return f"<Group {self.key}>"

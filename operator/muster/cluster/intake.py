@@ -49,6 +49,13 @@ class Intake:
                 self._pod_group,
                 lambda: [key for key, group in cluster.groups.items() if group.resource],
             ),
+            kinds.BUDGETS: Feed(
+                lambda meta: (meta.namespace, meta.name),
+                self._budget,
+                lambda: [
+                    (namespace, name) for namespace, names in cluster.budgets.by_namespace.items() for name in names
+                ],
+            ),
             kinds.NODES: Feed(_name, self._node, lambda: [n.name for n in cluster.nodes.by_name.values() if n.present]),
             kinds.PODS: Feed(lambda meta: meta.uid, self._pod, lambda: cluster.pods),
         }
@@ -65,14 +72,21 @@ class Intake:
         if cluster.nodes.update(name, NodeFacts.of(node) if node else None):
             if changed := cluster.nodes.by_name.get(name):
                 cluster.ledger.spoiled.update(changed.pods.keys() & cluster.ledger.promises.keys())
+            cluster.room_freed(changed)
             cluster.lines.wake(ROOM)
-            cluster.version += 1
+            cluster.queues.usage_version += 1  # Shares move with capacity.
 
     def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:
         group = self._cluster.group(key)
         old, group.resource = group.resource, read(source, PodGroupSpec, PodGroupStatus) if source else None
         if old and (source is None or source.metadata.uid != old.meta.uid) and not group.is_running:
             group.run = None  # A new PodGroup of the same name starts afresh.
+
+    def _budget(self, key: tuple[str, str], source: objects.DisruptionBudget | None) -> None:
+        cluster = self._cluster
+        cluster.budgets.update(*key, source)
+        cluster.lines.nudge(cluster.now)
+        cluster.reconsider(cluster.unreleased)
 
     def _queue(self, name: str, source: objects.Custom | None) -> None:
         self._cluster.queues.update(name, read(source, QueueSpec, QueueStatus) if source else None)

@@ -14,6 +14,8 @@ LONGEST_BACKOFF = 60.0
 class Stage(Enum):
     HOLD = "hold"
     """Kept for a gang that cannot be bound yet. Planned afresh whenever the gang is tried."""
+    NOMINATE = "nominate"
+    """Kept for a preemptor until its victims are gone."""
     BIND = "bind"
     """A bind is on its way. It has no expiry: only the API can settle whether it took effect."""
 
@@ -27,7 +29,7 @@ class Promise(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    """The API's answer to a pod's last bind."""
+    """The API's answer to a pod's last bind or eviction."""
 
     message: str
     tries: int
@@ -39,6 +41,8 @@ class Ledger:
         self.promises: dict[str, Promise] = {}
         self.spoiled: set[str] = set()
         """Pods whose promised place has met something unplanned. A bind that has not left must not."""
+        self.doomed: dict[str, Instant] = {}
+        """Pods whose eviction is decided but not yet seen, and since when."""
         self.refusals: dict[str, Refusal] = {}
 
     def refuse(self, uid: str, message: str, now: Instant) -> Refusal:
@@ -49,5 +53,6 @@ class Ledger:
 
     def forget(self, uid: str) -> None:
         self.promises.pop(uid, None)
-        self.refusals.pop(uid, None)
         self.spoiled.discard(uid)
+        self.refusals.pop(uid, None)
+        self.doomed.pop(uid, None)

@@ -8,20 +8,36 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 from muster.api.duration import Instant
+from muster.api.quantity import Amounts
 from muster.api.reasons import Wait
 from muster.cluster.groups import Group, Purpose, Step
+from muster.cluster.nodes import Node
 from muster.cluster.pods import ACTIVE, GroupKey
 
 # What a cohort can sleep on.
 ROOM = "room"
+FIT = "fit"
+"""Like ROOM, but only on a node that then has the resources for one of its pods."""
+VICTIMS = "victims"
 TIME = "time"
 SETTINGS = "settings"
+
+
+# Victims change all the time on a busy cluster. Each hundred cohorts woken for that put the next waking off this long.
+REST_PER_HUNDRED = 0.2
+
+
+class NoVictims(NamedTuple):
+    """Nobody runs whom a group of this queue and priority could evict."""
+
+    queue: str
+    priority: int
 
 
 def quota_of(root_queue: str) -> Hashable:
@@ -56,18 +72,28 @@ class Cohort:
     groups: list[Group] = field(default_factory=list)
     tried: bool = False
     """Whether its last try failed."""
-    asleep_on: Hashable | None = None
+    asleep_on: tuple[Hashable, ...] = ()
+    note: str = ""
+    """Why evictions would not help."""
+    search_after: Instant = 0.0
     delayed: Wait | None = None
     """Set when only the pace of starts held it back."""
 
 
 def _signature(group: Group, step: Step, fair: bool) -> Hashable:
-    if step.purpose is Purpose.REPAIR:
+    if step.purpose is Purpose.REPAIR or any(traits.held for traits in group.members):
         # A cohort of its own, since room is held for these very pods.
         pods = frozenset((pod.uid, pod.shape, pod.matches) for ask in step.asks for pod in ask.pods)
-        return group.key, group.fault, step.need, pods
+        return group.key, group.fault, step.purpose, step.need, pods
     asks = tuple((ask.role, ask.shape, ask.pods[0].matches, min(len(ask.pods), step.need.size)) for ask in step.asks)
-    terms = group.queue, group.priority, group.priority_class, group.is_running, group.key.namespace if fair else ""
+    terms = (
+        group.queue,
+        group.priority,
+        group.priority_class,
+        group.preemptible,
+        group.is_running,
+        group.key.namespace if fair else "",
+    )
     return terms, step.purpose, step.need, asks
 
 
@@ -79,8 +105,11 @@ class Lines:
         self.awake: dict[Cohort, None] = {}
         self.repairs: dict[Cohort, None] = {}
         """The awake cohorts that are gangs to repair."""
-        self.due: Instant = math.inf
-        """When the delayed cohorts wake."""
+        self._delay_ends: Instant = math.inf
+        self._victims_due: Instant = math.inf
+        self._victims_rest: Instant = 0.0
+        self.hopes_checked = -1
+        """The queues' usage version when those asleep on NoVictims were last looked at."""
         self.wakes = 0
         self.failures = 0
         """Rises when a cohort first fails, which gives its groups a reason."""
@@ -116,38 +145,72 @@ class Lines:
             group.cohort = cohort
             for line in (cohort.groups, self.by_queue.setdefault(group.queue, [])):
                 insort(line, group, key=_rank)
-            if cohort.asleep_on == line_of(group.queue):
-                self.wake(cohort.asleep_on)
+            if line_of(group.queue) in cohort.asleep_on:
+                self._wake(cohort)
 
     def _awake_list(self, cohort: Cohort) -> dict[Cohort, None]:
         return self.repairs if cohort.purpose is Purpose.REPAIR else self.awake
 
     def _unlist(self, cohort: Cohort) -> None:
-        if cohort.asleep_on is None:
-            del self._awake_list(cohort)[cohort]
-        else:
-            del self._asleep[cohort.asleep_on][cohort]
+        self._awake_list(cohort).pop(cohort, None)
+        for cause in cohort.asleep_on:
+            del self._asleep[cause][cohort]
+            if not self._asleep[cause]:
+                del self._asleep[cause]
+        cohort.asleep_on = ()
 
-    def sleep(self, cohort: Cohort, cause: Hashable) -> None:
+    def sleep(self, cohort: Cohort, *causes: Hashable) -> None:
+        """Until any of the causes."""
         self._unlist(cohort)
         self.failures += not cohort.tried
-        cohort.tried, cohort.asleep_on, cohort.delayed = True, cause, None
-        self._asleep.setdefault(cause, {})[cohort] = None
+        cohort.tried, cohort.asleep_on, cohort.delayed = True, tuple(dict.fromkeys(causes)), None
+        for cause in cohort.asleep_on:
+            self._asleep.setdefault(cause, {})[cohort] = None
 
     def delay(self, cohort: Cohort, wait: Wait, until: Instant) -> None:
         self.sleep(cohort, TIME)
-        cohort.delayed, self.due = wait, min(self.due, until)
+        cohort.delayed, self._delay_ends = wait, min(self._delay_ends, until)
+
+    def nudge(self, at: Instant) -> None:
+        """The possible victims have changed."""
+        self._victims_due = min(self._victims_due, max(at, self._victims_rest))
+
+    @property
+    def due(self) -> Instant:
+        return min(self._delay_ends, self._victims_due if VICTIMS in self._asleep else math.inf)
 
     def wake_if_due(self, now: Instant) -> None:
-        if now >= self.due:
-            self.due = math.inf
+        if now >= self._delay_ends:
+            self._delay_ends = math.inf
             self.wake(TIME)
+        if now >= self._victims_due:
+            self._victims_due = math.inf
+            self._victims_rest = now + len(self._asleep.get(VICTIMS, ())) // 100 * REST_PER_HUNDRED
+            self.wake(VICTIMS)
+
+    def hopes(self) -> list[NoVictims]:
+        return [cause for cause in self._asleep if isinstance(cause, NoVictims)]
+
+    def _wake(self, cohort: Cohort) -> None:
+        self._unlist(cohort)
+        self.wakes += cohort.purpose is not Purpose.REPAIR
+        self._awake_list(cohort)[cohort] = None
 
     def wake(self, cause: Hashable) -> None:
-        for cohort in self._asleep.pop(cause, ()):
-            cohort.asleep_on = None
-            self.wakes += cohort.purpose is not Purpose.REPAIR
-            self._awake_list(cohort)[cohort] = None
+        for cohort in list(self._asleep.get(cause, ())):
+            self._wake(cohort)
+
+    def wake_if_fits(self, nodes: Collection[Node]) -> None:
+        if FIT not in self._asleep:
+            return
+        most: Amounts = {}
+        for node in nodes:
+            for resource, amount in node.facts.allocatable.items():
+                most[resource] = max(most.get(resource, 0), amount - node.used.get(resource, 0))
+        for cohort in list(self._asleep[FIT]):
+            step = cohort.groups[0].step
+            if step and any(all(n <= most.get(r, 0) for r, n in ask.shape.request.items()) for ask in step.asks):
+                self._wake(cohort)
 
     def wake_all(self) -> None:
         for cause in list(self._asleep):

@@ -7,7 +7,7 @@ from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
 from muster.api import objects
-from muster.api.names import POD_GROUP_LABEL
+from muster.api.names import POD_GROUP_LABEL, ROLE_LABEL
 from muster.api.stamp import Stamp, read_stamp
 from muster.cluster.shapes import PodQuery, Shape
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from muster.cluster.nodes import Node
 
 NO_MATCHES: frozenset[PodQuery] = frozenset()
+
+_NOBODY = objects.OwnerReference()
 
 
 class State(IntEnum):
@@ -27,6 +29,9 @@ class State(IntEnum):
     BINDING = 4
     BOUND = 5
     TERMINATING = 6
+    """Or about to be evicted."""
+    STUCK = 9
+    """Still there long after its grace period. Its room is not counted on."""
     SUCCEEDED = 7
     FAILED = 8
 
@@ -89,6 +94,8 @@ class Pod:
         "bound_at",
         "condition",
         "created",
+        "ends_at",
+        "grace",
         "group",
         "labels",
         "matches",
@@ -96,10 +103,14 @@ class Pod:
         "namespace",
         "node",
         "node_name",
+        "nominated",
         "owner",
+        "owner_kind",
+        "ready",
         "resource_version",
         "shape",
         "stamp",
+        "started",
         "state",
         "traits",
         "uid",
@@ -113,7 +124,13 @@ class Pod:
         self.resource_version = meta.resource_version
         self.created = meta.creation_timestamp.timestamp()
         self.labels = {intern(key): intern(value) for key, value in meta.labels.items()}
-        self.owner = intern(next((owner.uid for owner in meta.owner_references if owner.controller), ""))
+        owner = next((each for each in meta.owner_references if each.controller), _NOBODY)
+        self.owner, self.owner_kind = intern(owner.uid), intern(owner.kind)
+        self.grace = pod.spec.termination_grace_period_seconds
+        self.ends_at = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
+        self.started = pod.status.phase != "Pending"
+        self.ready = any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
+        self.nominated = pod.status.nominated_node_name
         self.shape = shape
         self.state = _state(pod, shape)
         self.node_name = intern(pod.spec.node_name)
@@ -137,6 +154,15 @@ class Pod:
         """The affinity queries that are about this pod."""
         self.traits: Traits | None = None
 
+    @property
+    def role(self) -> str:
+        return self.labels.get(ROLE_LABEL, "")
+
+    @property
+    def is_entangled(self) -> bool:
+        """Whether more than resources can stand between it and another pod."""
+        return bool(self.matches or self.shape.repels or self.shape.ports)
+
     def __repr__(self) -> str:
         return f"<Pod {self.namespace}/{self.name}>"
 
@@ -144,3 +170,7 @@ class Pod:
 def seniority(pod: Pod) -> tuple[float, int, str, str]:
     """Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
     return pod.created, len(pod.name), pod.name, pod.uid
+
+
+def short_id(uid: str) -> str:
+    return uid[-12:]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from muster.api import selector
-from muster.api.duration import Instant, parse_instant
+from muster.api.duration import Instant, parse_duration, parse_instant
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE
 from muster.api.quantity import Amounts, Portions, add, parse_all, parse_portions, parse_quota, units
 from muster.api.queue import QueueSpec, QueueStatus
@@ -22,6 +22,11 @@ MAX_DEPTH = 16
 Column = Literal["allocated", "wanted", "stuck", "groups"]
 Part = tuple[str, str]
 """A part of what is allocated, counted apart as well."""
+
+
+RELEASING: Part = "state", "releasing"
+HELD: Part = "state", "held"
+NOT_PREEMPTIBLE: Part = "preemptible", "false"
 
 
 def in_class(priority_class: str) -> Part:
@@ -42,7 +47,7 @@ class Account:
     stuck: Amounts = field(default_factory=dict)
     """Waiting pods that more room would not help."""
     groups: dict[str, int] = field(default_factory=dict)
-    """How many are `running` and `pending`; and of the pending, how many draining has `turned away`."""
+    """How many are `running` and `pending`; and of the pending, how many are `nominated` or `turned away`."""
     parts: dict[Part, Amounts] = field(default_factory=dict)
 
     def add(self, column: Column, parts: Iterable[Part], amounts: Amounts, times: int) -> None:
@@ -70,6 +75,8 @@ class Queue:
         self.limit: Amounts = {}
         self.class_limits: dict[str, Portions] = {}
         self.namespace_selector: selector.Selector | None = None
+        self.scavenges = False
+        self.min_runtime = 0.0
         self.draining_since: Instant | None = None
         self.children: list[Queue] = []
         self.path: list[Queue] = [self]
@@ -136,6 +143,9 @@ class Queues:
         self.version = 0
         """Rises when the tree or a spec changes."""
         self.stale = True
+        self.scavengers: list[Queue] = []
+        self.usage_version = 0
+        """Rises when what a queue holds or asks for changes."""
         self.half_life: float | None = None
         self._terms: dict[str, object] = {}
         self._new: set[str] = set()
@@ -161,6 +171,7 @@ class Queues:
         self, name: str, pool: str, column: Column, parts: Iterable[Part], amounts: Amounts, times: int, now: Instant
     ) -> None:
         queue = self.named(name)
+        self.usage_version += 1
         queue.own[pool].add(column, parts, amounts, times)
         for each in queue.path:
             if self.half_life and column == "allocated":
@@ -207,6 +218,8 @@ class Queues:
             else:
                 queue.path, queue.fault = [queue], Queue(queue.name).fault
         for queue in queues:
+            queue.scavenges = queue.fault is None and any(each.spec.weight == 0 for each in queue.path)
+            queue.min_runtime = parse_duration(next(filter(None, (each.spec.min_runtime for each in queue.path)), "0s"))
             if queue.fault is None and len(queue.path) > 1:
                 queue.path[1].children.append(queue)
             for pool, account in queue.own.items():
@@ -215,7 +228,9 @@ class Queues:
         self.roots = [queue for queue in queues if queue.fault is None and len(queue.path) == 1]
         self.stale, self.half_life = False, half_life
         self._new.clear()
+        self.scavengers = [queue for queue in queues if queue.scavenges]
         self.version += 1
+        self.usage_version += 1
         old = self._terms
         self._terms = {q.name: (q.fault, bool(q.children), [each.spec for each in q.path]) for q in queues}
         return [name for name, terms in self._terms.items() if old.get(name) != terms]

@@ -13,11 +13,7 @@ from dataclasses import dataclass, field
 from muster.api.podgroup import RunRecord
 from muster.api.stamp import Stamp
 from muster.cluster.groups import ONE, Group, Minimum, Purpose
-from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State
-
-
-def short_id(uid: str) -> str:
-    return uid[-12:]
+from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, short_id
 
 
 @dataclass(slots=True)
@@ -27,6 +23,7 @@ class Run:
     queue: str
     priority: int
     priority_class: str
+    preemptible: bool
     minimum: Minimum
     expected: int = 0
     owners: set[str] = field(default_factory=set)
@@ -38,22 +35,33 @@ class Run:
     @classmethod
     def from_record(cls, record: RunRecord) -> Run:
         minimum = Minimum(record.size, tuple(sorted(record.roles.items())))
-        terms = record.id, record.started, record.queue, record.priority, record.priority_class, minimum
+        terms = (
+            record.id,
+            record.started,
+            record.queue,
+            record.priority,
+            record.priority_class,
+            record.preemptible,
+            minimum,
+        )
         succeeded = dict(record.succeeded)
         return cls(*terms, record.expected, set(record.owners), succeeded, Counter(succeeded.values()))
 
     @property
     def stamp(self) -> Stamp:
-        return Stamp(self.id, self.started, self.queue, self.priority, *self.minimum, self.priority_class)
+        return Stamp(
+            self.id, self.started, self.queue, self.priority, *self.minimum, self.priority_class, self.preemptible
+        )
 
-    @property
-    def record(self) -> RunRecord:
+    def record(self, short_since: float | None) -> RunRecord:
         return RunRecord(
             id=self.id,
             started=self.started,
             queue=self.queue,
             priority=self.priority,
             priority_class=self.priority_class,
+            preemptible=self.preemptible,
+            short_since=None if short_since is None else int(short_since),
             size=self.minimum.size,
             roles=dict(self.minimum.roles),
             expected=self.expected,
@@ -61,7 +69,8 @@ class Run:
             succeeded=self.succeeded,
         )
 
-    def note_success(self, pod: Pod, role: str, *, maybe_counted: bool) -> None:
+    def note_success(self, pod: Pod, *, maybe_counted: bool) -> None:
+        role = pod.role
         if (pod.stamp and pod.stamp.run != self.id) or short_id(pod.uid) in self.succeeded:
             return
         if len(self.succeeded) < self.minimum.size or self.credit[role] < dict(self.minimum.roles).get(role, 0):
@@ -74,7 +83,13 @@ class Run:
 
 def _from_pods(group: Group, stamp: Stamp) -> Run:
     run = Run(
-        stamp.run, stamp.started, stamp.queue, stamp.priority, stamp.priority_class, Minimum(stamp.size, stamp.roles)
+        stamp.run,
+        stamp.started,
+        stamp.queue,
+        stamp.priority,
+        stamp.priority_class,
+        stamp.preemptible,
+        Minimum(stamp.size, stamp.roles),
     )
     for traits, pods in group.members.items():
         ours = traits.stamp.run == run.id if traits.stamp else traits.state in ACTIVE
@@ -88,7 +103,7 @@ def _from_pods(group: Group, stamp: Stamp) -> Run:
     return run
 
 
-def follow(group: Group, successes: list[tuple[Pod, str]]) -> None:
+def follow(group: Group) -> None:
     """Bring the group's run up to date."""
     run, first = group.run, not group.assessed
     if first and group.resource and group.resource.status.run:
@@ -110,11 +125,12 @@ def follow(group: Group, successes: list[tuple[Pod, str]]) -> None:
         # Somebody else bound these. It has had no size yet, or one pod with a nodeName would earn the rest a repair.
         run = _from_pods(group, Stamp("", 0, group.queue, group.priority, 0))
     if run and not run.started:
-        run.queue, run.priority, run.priority_class = group.queue, group.priority, group.priority_class
+        run.queue, run.priority = group.queue, group.priority
+        run.priority_class, run.preemptible = group.priority_class, group.preemptible
 
     if run is not None:
-        for pod, role in successes:
-            run.note_success(pod, role, maybe_counted=run is restored)
+        for pod in group.successes or ():
+            run.note_success(pod, maybe_counted=run is restored)
         live = group.count(*ACTIVE, *UNPLACED)
         if not group.minimum.less(active).size and group.minimum.size >= run.minimum.size:
             run.minimum = group.minimum

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from muster.api import objects, selector
-from muster.api.names import MIN_MEMBER_ANNOTATION
+from muster.api.names import MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION
 from muster.api.quantity import Amounts
 from muster.api.reasons import Reason, Wait
 from muster.api.requests import effective_request, is_sidecar, resize_is_infeasible
@@ -40,6 +40,8 @@ class Shape:
     request: Amounts
     priority: int
     priority_class: str
+    may_preempt: bool
+    preemptible: bool
     constraints: NodeConstraints
     ports: tuple[objects.Port, ...]
     repels: tuple[Term, ...]
@@ -69,6 +71,14 @@ def _host_ports(spec: objects.PodSpec) -> tuple[objects.Port, ...]:
         for container in containers
         for port in container.ports
         if port.host_port > 0
+    )
+
+
+def _invalid(pod: objects.Pod) -> Wait | None:
+    if (value := pod.metadata.annotations.preemptible) in (None, "true", "false"):
+        return None
+    return Wait(
+        Reason.INVALID_SPEC, f'The annotation {PREEMPTIBLE_ANNOTATION} is {value!r:.64}. It must be "true" or "false".'
     )
 
 
@@ -105,6 +115,7 @@ class Shapes:
                 msgspec.structs.replace(spec, node_name="", scheduling_gates=()),
                 pod.metadata.namespace,
                 pod.metadata.annotations.min_member,
+                pod.metadata.annotations.preemptible,
                 status.container_statuses,
                 status.init_container_statuses,
                 status.resources,
@@ -123,11 +134,13 @@ class Shapes:
         rest = (
             spec.priority,
             spec.priority_class_name,
+            spec.preemption_policy != "Never",
+            pod.metadata.annotations.preemptible != "false",
             NodeConstraints(
                 selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
             ),
             _host_ports(spec),
             tuple(_term(term, pod.metadata.namespace) for term in affinity.pod_anti_affinity.required),
-            _unsupported(pod),
+            _invalid(pod) or _unsupported(pod),
         )
         return self._by_content.setdefault((*request.items(), rest), Shape(request, *rest))

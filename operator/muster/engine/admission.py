@@ -16,6 +16,8 @@ class Block(NamedTuple):
     wait: Wait
     cause: Hashable
     """What to sleep on."""
+    curable: bool = False
+    """Whether evictions might lift it."""
 
 
 def beyond_lookback(plan: Plan, group: Group) -> Block | None:
@@ -45,7 +47,7 @@ def blocked(plan: Plan, group: Group, caps: list[quota.Cap]) -> Block | None:
     if caps and (wait := quota.too_many_groups(caps) or _over_limit(plan, group, caps)):
         # A percentage moves with the pool's capacity.
         relative = any(cap.relative for cap in caps)
-        return Block(wait, ROOM if relative else quota_of(caps[0].queue.path[-1].name))
+        return Block(wait, ROOM if relative else quota_of(caps[0].queue.path[-1].name), curable=True)
     return None
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from muster.api.duration import Instant
 from muster.cluster.cluster import Cluster
 from muster.engine.actions.allocate import allocate
+from muster.engine.actions.release import release
 from muster.engine.actions.repair import repair
 from muster.engine.decisions import Decision
+from muster.engine.make_room import revive
 from muster.engine.plan import Plan
 
 
@@ -16,10 +18,11 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
     It yields after every turn. The caller must take up those decisions, and may then apply events or drop the cycle.
     """
     plan = Plan(cluster, now)
+    revive(plan)
     settings, turns = cluster.queues.version, allocate(plan)
     # If a queue or the policy is edited, the plan's view of them is out of date.
     while cluster.queues.version == settings:
-        urgent, turn = repair(plan), next(turns, None)
+        urgent, turn = repair(plan) + release(plan), next(turns, None)
         yield urgent + (turn or [])
         if turn is None:
             return
@@ -28,4 +31,6 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
 
 def has_work(cluster: Cluster) -> bool:
     """Whether another cycle would try anything."""
-    return bool(cluster.lines.awake or cluster.lines.repairs)
+    lines = cluster.lines
+    hopeful = lines.hopes_checked != cluster.queues.usage_version
+    return bool(lines.awake or lines.repairs or cluster.to_release or hopeful)

@@ -12,4 +12,24 @@ class Bind(NamedTuple):
     uids: tuple[str, ...]
 
 
-Decision = Bind
+class Victim(NamedTuple):
+    """Pods of one group. Once it is marked, they are all evicted, whatever becomes of the plan."""
+
+    group: GroupKey
+    uids: tuple[str, ...]
+    reason: str
+    message: str
+    marked: bool = False
+
+
+class Evict(NamedTuple):
+    """Nominate these pods for the nodes that the ledger promises them, then evict the victims.
+
+    A release has no pods to nominate.
+    """
+
+    uids: tuple[str, ...]
+    victims: tuple[Victim, ...]
+
+
+Decision = Bind | Evict

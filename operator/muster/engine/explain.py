@@ -9,9 +9,10 @@ from muster.api.reasons import Reason, Wait
 from muster.cluster.assess import own_fault
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
+from muster.cluster.ledger import Stage
 from muster.cluster.lines import Cohort
 from muster.cluster.pods import Pod, State
-from muster.cluster.queues import Queue
+from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
 from muster.engine import admission, order, quota
 from muster.engine.choice import affordable, within
 from muster.engine.diagnosis import diagnose
@@ -21,8 +22,8 @@ from muster.engine.plan import Plan
 DIAGNOSES_PER_SECOND = 100
 POSITIONS = 100
 
-Claimed = dict[tuple[Queue, str], Amounts]
-"""By queue and priority class, what the groups ahead would take if they had nodes."""
+Claimed = dict[tuple[Queue, Part | None], Amounts]
+"""By queue and part, what the groups ahead would take if they had nodes."""
 
 
 class Story(NamedTuple):
@@ -67,6 +68,8 @@ class Explainer:
                 wait, beyond = group.fault or self._last_try(plan, group), dict[str, Wait]()
                 if wait and wait.reason is Reason.UNSCHEDULABLE:
                     wait, beyond = _within_limits(plan, group, wait, claimed)
+                if wait and group.cohort and group.cohort.note:
+                    wait = Wait(wait.reason, f"{wait.message} {group.cohort.note}", wait.for_pods)
                 in_front = index <= POSITIONS and group.step.purpose is not Purpose.ELASTIC
                 yield Story(group, wait, beyond, index if in_front else None)
 
@@ -74,6 +77,8 @@ class Explainer:
         cohort, version = group.cohort, self._cluster.version
         if cohort is None or not cohort.tried:
             return None
+        if _is_nominated(self._cluster, group) and not cohort.delayed:
+            return Wait(Reason.WAITING_FOR_PREEMPTION, "Its room is kept for it, and is waiting for other pods to end.")
         if block := admission.beyond_lookback(plan, group) or admission.blocked(plan, group, quota.caps(plan, group)):
             return block.wait
         known = self._diagnoses.get(cohort)
@@ -82,21 +87,27 @@ class Explainer:
         ):
             known = self._diagnoses[cohort] = version, plan.now, diagnose(plan, group)
         self.outdated |= known[0] != version
+        if known[2] and self._cluster.queues.named(group.queue).scavenges:
+            brief = f"Queue {group.queue} is a scavenger, which runs only on idle room."
+            return Wait(Reason.WAITING_FOR_IDLE_ROOM, f"{brief} {known[2].message}", (brief,))
         return known[2] or cohort.delayed
+
+
+def _is_nominated(cluster: Cluster, group: Group) -> bool:
+    return any(cluster.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
 
 
 def _within_limits(plan: Plan, group: Group, wait: Wait, claimed: Claimed) -> tuple[Wait, dict[str, Wait]]:
     """Autoscalers buy nodes for `Unschedulable` pods, so only those that the limits would let run get the word."""
     step, limits = group.step, quota.caps(plan, group)
     assert step is not None
-    scopes = {
-        (queue, name) for queue in plan.cluster.queues.named(group.queue).path for name in ("", group.priority_class)
-    }
+    parts = {None, in_class(group.priority_class), None if group.preemptible else NOT_PREEMPTIBLE}
+    scopes = [(queue, part) for queue in plan.cluster.queues.named(group.queue).path for part in parts]
     if not limits:
         return wait, {}
 
     def caps() -> list[quota.Cap]:
-        ahead = (claimed.get((cap.queue, cap.priority_class), {}).get(cap.resource, 0) for cap in limits)
+        ahead = (claimed.get((cap.queue, cap.part), {}).get(cap.resource, 0) for cap in limits)
         return [cap._replace(used=cap.used + more) for cap, more in zip(limits, ahead, strict=True)]
 
     def claim(amounts: Amounts) -> None:

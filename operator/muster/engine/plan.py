@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from types import TracebackType
+from typing import Any, TypeVar, cast
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL
@@ -13,11 +14,14 @@ from muster.api.quantity import Amounts, Percent, Portions
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.ledger import Promise, Stage
-from muster.cluster.nodes import Mask, Node
-from muster.cluster.pods import Pod
-from muster.cluster.runs import short_id
+from muster.cluster.nodes import Counts, Mask, Node
+from muster.cluster.pods import Pod, short_id
+from muster.cluster.queues import Queue
 from muster.engine.decisions import Bind
 from muster.engine.ranking import Ranking
+from muster.engine.shares import update_shares
+
+T = TypeVar("T")
 
 
 class Plan:
@@ -26,6 +30,10 @@ class Plan:
         self.now = now
         self.pool = cluster.pools[DEFAULT_POOL]
         self.pace = cluster.paces[DEFAULT_POOL]
+        self.ceilings: dict[tuple[str, int], tuple[int, dict[str, Counts]] | None] = {}
+        """By queue and priority, once a search has failed: the most room that evictions could give, and as of when."""
+        self._memo: dict[Hashable, Any] = {}
+        self._memo_version = -1
         self._ranking: Ranking | None = None
         self._ranked: tuple[Hashable, Mask | None, Placement | None, int] = (None, None, None, -1)
         cluster.settle(now)
@@ -37,6 +45,18 @@ class Plan:
     @cached_property
     def capacity(self) -> dict[str, float]:
         return self.cluster.nodes.capacity(self.pool.name)
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A value that holds until some queue's use changes."""
+        if self._memo_version != self.cluster.queues.usage_version:
+            self._memo, self._memo_version = {}, self.cluster.queues.usage_version
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return cast(T, self._memo[key])
+
+    def share(self, queue: Queue) -> dict[str, float]:
+        self.memo("shares", lambda: update_shares(self.cluster, self.pool.name))
+        return queue.share.get(self.pool.name, {})
 
     def resolve(self, portions: Portions) -> Amounts:
         return {

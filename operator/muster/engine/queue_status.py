@@ -6,7 +6,7 @@ from muster.api.names import DEFAULT_POOL
 from muster.api.quantity import Amounts, add, format_amount, format_amounts
 from muster.api.queue import PastUsage, PoolStatus, QueueStatus
 from muster.api.reasons import plural
-from muster.cluster.queues import Queue
+from muster.cluster.queues import HELD, Queue
 
 # Between checkpoints, past use is rebuilt from the stored allocation. One is written for its own sake only when that
 # would be wrong by this part of the pool, and the last is this old.
@@ -46,7 +46,7 @@ def _readiness(queue: Queue) -> tuple[str, str]:
             remedy = "Under contention they are scaled down. Lower theirs, or raise its own."
             return "GuaranteesExceedParent", f"The children of queue {queue.name} are guaranteed {figures}. {remedy}"
     if unbacked := sorted(promised.keys() - queue.guaranteed.keys()):
-        return "Ready", f"It has no guarantee of {unbacked[0]}, so its children's hold only against each other."
+        return "Ready", f"It has no guarantee of {unbacked[0]}, so its children cannot reclaim theirs from outside it."
     return "Ready", "The queue is in use."
 
 
@@ -86,6 +86,8 @@ def queue_status(queue: Queue, capacity: dict[str, float], half_life: float | No
         for total, part in ((allocated, account.allocated), (pending, account.wanted), (pending, account.stuck)):
             add(total, part)
         add(groups, account.groups)
+        add(allocated, account.parts.get(HELD, {}), -1)
+        add(pending, account.parts.get(HELD, {}))
 
     old, generation = queue.resource.status.conditions, queue.resource.meta.generation
     states = {each.spec.state for each in queue.path}

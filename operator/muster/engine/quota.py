@@ -1,13 +1,16 @@
-"""Limits on what a queue holds: `limit`, `priorityClassLimits` and `maxRunningGroups`."""
+"""Limits on what a queue holds: `limit`, `priorityClassLimits`, `maxRunningGroups`, and for work that cannot be
+preempted, `guaranteed`."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from muster.api.quantity import Amounts, Percent, add, format_amount
 from muster.api.reasons import Reason, Wait, plural
+from muster.cluster.assess import account_of
+from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.pods import Pod
-from muster.cluster.queues import Queue, in_class
+from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
 from muster.engine.choice import choose
 from muster.engine.plan import Plan
 
@@ -22,7 +25,8 @@ class Cap(NamedTuple):
     resource: str
     limit: int
     used: int
-    priority_class: str = ""
+    part: Part | None = None
+    """The part of the queue's use that it limits. None: all."""
     relative: bool = False
 
 
@@ -44,16 +48,29 @@ def caps(plan: Plan, group: Group) -> list[Cap]:
             limits = inherited | queue.class_limits.get(name, {})
             used = queue.total[plan.pool.name].parts.get(in_class(name), {})
             for resource, limit in plan.resolve(limits).items():
-                found.append(
-                    Cap(queue, resource, limit, used.get(resource, 0), name, isinstance(limits[resource], Percent))
-                )
-        if queue.spec.max_running_groups is not None and not group.is_running:
-            running = sum(account.groups.get("running", 0) for account in queue.total.values())
-            if group.step and group.step.purpose is Purpose.START:
-                found.append(Cap(queue, GROUPS, queue.spec.max_running_groups, running))
+                relative = isinstance(limits[resource], Percent)
+                found.append(Cap(queue, resource, limit, used.get(resource, 0), in_class(name), relative))
+        if not group.preemptible:
+            used = queue.total[plan.pool.name].parts.get(NOT_PREEMPTIBLE, {})
+            found += [Cap(queue, r, amount, used.get(r, 0), NOT_PREEMPTIBLE) for r, amount in queue.guaranteed.items()]
+        starting = group.step is not None and group.step.purpose is Purpose.START and not group.is_running
+        if queue.spec.max_running_groups is not None and starting:
+            running = sum(
+                account.groups.get(each, 0) for account in queue.total.values() for each in ("running", "nominated")
+            )
+            found.append(Cap(queue, GROUPS, queue.spec.max_running_groups, running - bool(group.held)))
     if found and (held := total_request(group.held)):
         return [cap._replace(used=cap.used - held.get(cap.resource, 0)) for cap in found]
     return found
+
+
+def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:
+    """How much of the cap a placed pod uses."""
+    if pod.group is None or cap.resource not in pod.shape.request:
+        return 0
+    queue, parts = account_of(cluster, pod)
+    inside = cap.queue in cluster.queues.named(queue).path and (cap.part is None or cap.part in parts)
+    return pod.shape.request[cap.resource] if inside else 0
 
 
 def headroom(limits: Iterable[Cap]) -> Amounts:
@@ -81,8 +98,11 @@ def over_limit_by(limits: list[Cap], asked: Mapping[str, int], *, counting_waiti
     cap = max(exceeded, key=lambda cap: asked[cap.resource] > cap.limit)
     limit, used, needed = (format_amount(cap.resource, each) for each in (cap.limit, cap.used, asked[cap.resource]))
     reason, scope = Reason.QUEUE_LIMIT, ""
-    if cap.priority_class:
-        reason, scope = Reason.PRIORITY_CLASS_LIMIT, f" at priority class {cap.priority_class}"
+    if cap.part == NOT_PREEMPTIBLE:
+        rule = f"Work that is not preemptible must fit the guarantee of queue {cap.queue.name}, {limit} {cap.resource}"
+        return Wait(Reason.NOT_WITHIN_GUARANTEE, f"{rule}; {used} are taken, and this needs {needed}.", (f"{rule}.",))
+    if cap.part:
+        reason, scope = Reason.PRIORITY_CLASS_LIMIT, f" at priority class {cap.part[1]}"
     rule = f"Queue {cap.queue.name} is limited to {limit} {cap.resource}{scope}"
     if asked[cap.resource] > cap.limit:
         rest = f", and this needs {needed}. Raise the limit, or ask for less."

@@ -83,7 +83,10 @@ def _sum_demand(queue: Queue, pool: str, demands: Demands) -> dict[str, float]:
     total: dict[str, float] = {}
     own = queue.own[pool]
     parts: list[Mapping[str, float]] = [own.allocated, own.wanted]
-    for part in parts + [_sum_demand(child, pool, demands) for child in queue.children]:
+    for child in queue.children:
+        demand = _sum_demand(child, pool, demands)
+        parts += [demand] if child.spec.weight else []
+    for part in parts:
         for resource, amount in part.items():
             total[resource] = total.get(resource, 0.0) + amount
     for resource, limit in queue.limit.items():

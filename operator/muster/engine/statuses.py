@@ -1,16 +1,17 @@
 """What the status of a PodGroup or a SchedulingPolicy should say."""
 
 from muster.api.duration import Instant
-from muster.api.fields import updated
+from muster.api.fields import find_condition, updated
 from muster.api.names import DEFAULT_POOL
-from muster.api.podgroup import Phase, PodGroupStatus
+from muster.api.podgroup import EvictionMark, Phase, PodGroupStatus
 from muster.api.policy import PolicySpec, PolicyStatus
 from muster.api.reasons import Wait, plural
 from muster.cluster.assess import members_wanted
 from muster.cluster.groups import Group
-from muster.cluster.pods import ACTIVE, UNPLACED, State
+from muster.cluster.pods import ACTIVE, UNPLACED, State, short_id
 from muster.cluster.pools import Pool
 from muster.cluster.resources import Resource
+from muster.engine.decisions import Victim
 
 
 def _phase(group: Group, observed: Phase | None) -> Phase:
@@ -42,7 +43,7 @@ def group_status(group: Group, wait: Wait | None, position: int | None, now: Ins
         wait = wait or members_wanted(group, group.minimum.less(have))
         reason, message = str(wait.reason), wait.message
         if bound:
-            message = f"{plural(bound, 'pod is', 'pods are')} bound, too few to run. {message}"
+            message = f"{plural(bound, 'pod is', 'pods are')} bound, too few to run. {message} {group.note}".rstrip()
     elif phase == "Running":
         reason, message = "Scheduled", f"{plural(bound, 'pod is', 'pods are')} bound."
         if wait and waiting:
@@ -51,10 +52,27 @@ def group_status(group: Group, wait: Wait | None, position: int | None, now: Ins
         reason, message = phase, "Its pods have ended."
     generation = group.resource.meta.generation
     scheduled = updated("Scheduled", phase != "Pending", reason, message, observed.conditions, generation, now)
-    run = group.run.record if group.run else None
+    conditions, mark = [scheduled], observed.eviction
+    if mark:
+        restarted = any(pod.bound_at > mark.at for pod in group.pods(State.BOUND))
+        recovered = phase == "Running" and restarted and not group.marked
+        cause = "Recovered" if recovered else mark.reason
+        conditions.append(
+            updated("Preempted", not recovered, cause, mark.message, observed.conditions, generation, now)
+        )
+        mark = None if recovered else mark
+    elif earlier := find_condition(observed.conditions, "Preempted"):
+        conditions.append(earlier)
+    run = group.run.record(group.short_since) if group.run else None
     return PodGroupStatus(
-        phase=phase, bound=bound, queue=group.queue, position=position, conditions=[scheduled], run=run
+        phase=phase, bound=bound, queue=group.queue, position=position, conditions=conditions, eviction=mark, run=run
     )
+
+
+def eviction_mark(group: Group, victim: Victim, now: Instant) -> EvictionMark:
+    """It replaces any earlier mark, so it lists that one's pods too."""
+    uids = {*victim.uids, *(pod.uid for pod in group.marked)}
+    return EvictionMark(at=int(now), reason=victim.reason, message=victim.message, pods=sorted(map(short_id, uids)))
 
 
 def policy_status(policy: Resource[PolicySpec, PolicyStatus], now: Instant) -> PolicyStatus:

@@ -1,20 +1,28 @@
 """One group's turn."""
 
-from muster.cluster.groups import Group, Purpose
-from muster.cluster.lines import ROOM
+from collections.abc import Hashable
+
+from muster.cluster.groups import Group, Purpose, Step
+from muster.cluster.lines import FIT, ROOM
 from muster.engine import admission, pacing, quota
 from muster.engine.decisions import Decision
+from muster.engine.make_room import make_room
 from muster.engine.placement import place
 from muster.engine.plan import Plan
 
 
 def take_turn(plan: Plan, group: Group) -> list[Decision]:
-    """Bind the group's step, or put its cohort to sleep."""
+    """Bind the group's step, or make room for it, or put its cohort to sleep.
+
+    It makes room at once, and not in a later pass, or those behind it would start only to be evicted.
+    """
     lines, step, cohort = plan.cluster.lines, group.step, group.cohort
     assert step is not None and cohort is not None
     caps = quota.caps(plan, group)
-    if block := admission.beyond_lookback(plan, group) or admission.blocked(plan, group, caps):
+    block = admission.beyond_lookback(plan, group) or admission.blocked(plan, group, caps)
+    if block and not block.curable:
         lines.sleep(cohort, block.cause)
+        plan.cluster.withdraw([pod.uid for pod in group.held])
         return []
 
     paced = step.purpose is not Purpose.REPAIR
@@ -29,15 +37,25 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
 
     with plan.attempt() as attempt:
         attempt.lift(group.held)
-        pods = place(attempt, step, quota.headroom(caps), plan.candidates)
-        if pods is None:
-            lines.sleep(cohort, ROOM)
-        elif delay := pacing.short_of_tokens(plan, group, rates, len(pods)):
+        pods = None if block else place(attempt, step, quota.headroom(caps), plan.candidates)
+        if pods and (delay := pacing.short_of_tokens(plan, group, rates, len(pods))):
             lines.delay(cohort, delay.wait, min(delay.until, pacing.save_tokens(plan, group, rates, len(pods))))
-        else:
+            return []
+        if pods:
             attempt.keep()
             cohort.tried = False
             if paced:
                 pacing.spend(plan, group, rates, pods)
             return [plan.bind(group, pods)]
-    return []
+
+    decision, causes, cohort.note = make_room(plan, group, caps)
+    plan.cluster.settle(plan.now)
+    if group.cohort is cohort:
+        lines.sleep(cohort, block.cause if block else _room_cause(step, caps), *causes)
+    return [decision] if decision else []
+
+
+def _room_cause(step: Step, caps: list[quota.Cap]) -> Hashable:
+    """Whether only a node with room for one of its pods could help, or any pod's leaving might."""
+    entangled = any(ask.pods[0].is_entangled for ask in step.asks)
+    return ROOM if entangled or (caps and step.has_choice) else FIT

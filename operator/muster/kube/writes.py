@@ -7,10 +7,11 @@ import msgspec
 from muster.api import objects
 from muster.api.duration import Instant, format_instant
 from muster.api.fields import Model
-from muster.api.kinds import EVENTS, PODS, Kind
+from muster.api.kinds import EVENTS, POD_GROUPS, PODS, Kind
 from muster.api.names import STAMP_ANNOTATION
+from muster.api.podgroup import EvictionMark
 from muster.cluster.pods import Pod
-from muster.kube.client import JSON, STRATEGIC_PATCH, ApiError, Client
+from muster.kube.client import JSON, MERGE_PATCH, STRATEGIC_PATCH, ApiError, Client
 from muster.kube.lease import Lease
 
 
@@ -31,6 +32,23 @@ class Writer:
         }
         await self._send("POST", PODS.path(pod.namespace, pod.name) + "/binding", binding)
 
+    async def nominate(self, pod: Pod, node: str) -> None:
+        patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}
+        await self._send("PATCH", PODS.path(pod.namespace, pod.name) + "/status", patch, STRATEGIC_PATCH)
+
+    async def mark(self, group: objects.Meta, mark: EvictionMark) -> None:
+        patch = {"metadata": {"uid": group.uid}, "status": {"eviction": mark.to_json()}}
+        await self._send("PATCH", POD_GROUPS.path(group.namespace, group.name) + "/status", patch, MERGE_PATCH)
+
+    async def evict(self, pod: Pod, grace: int) -> None:
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name},
+            "deleteOptions": {"gracePeriodSeconds": grace, "preconditions": {"uid": pod.uid}},
+        }
+        await self._send("POST", PODS.path(pod.namespace, pod.name) + "/eviction", eviction)
+
     async def is_unbound(self, pod: Pod) -> bool:
         """Whether this very pod still exists and waits, read from the API server itself."""
         try:
@@ -43,12 +61,13 @@ class Writer:
             raise
         return found.metadata.uid == pod.uid and not found.spec.node_name and not found.metadata.deletion_timestamp
 
-    async def pod_waits(self, pod: Pod, reason: str, message: str, now: Instant) -> None:
+    async def pod_waits(self, pod: Pod, reason: str, message: str, nominated: str, now: Instant) -> None:
         condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
         if pod.condition is None:
             condition["lastTransitionTime"] = format_instant(now)
         # The version keeps this from overwriting the condition that a bind has set meanwhile.
-        patch = {"metadata": {"resourceVersion": pod.resource_version}, "status": {"conditions": [condition]}}
+        status = {"conditions": [condition], "nominatedNodeName": nominated or None}
+        patch = {"metadata": {"resourceVersion": pod.resource_version}, "status": status}
         await self._send("PATCH", PODS.path(pod.namespace, pod.name) + "/status", patch, STRATEGIC_PATCH)
 
     async def status(self, kind: Kind[objects.Object], meta: objects.Meta, status: Model) -> None:

@@ -52,8 +52,21 @@ def tour(plane: ControlPlane) -> None:
     t.say("When room comes free, it starts whole.")
     t.show("delete job/whisper podgroup/whisper")
     t.expect("podgroup/llama", ".status.phase", "Running")
-    t.expect("queue/speech", ".status.pendingGroups", "0")
     t.show("get podgroups")
+
+    t.say("Idle GPUs are lent: once speech has stopped, vision runs past its guarantee.")
+    t.show("delete -f examples/too-large.yaml")
+    t.show("apply -f examples/reclaim.yaml")
+    t.expect("queue/vision", ".status.usage", "24/16/24 nvidia.com/gpu")
+    t.expect("queue/speech", ".status.usage", "0/16/32 nvidia.com/gpu")
+    t.show("get queues")
+
+    t.say("Speech comes back and reclaims its guarantee. Only the borrower is evicted, and it is told why.")
+    t.show("apply -f examples/too-large.yaml")
+    t.expect("podgroup/llama", ".status.phase", "Running")
+    t.expect("podgroup/sweep", ".status.conditions[1].reason", "Reclaimed")
+    t.expect("queue/speech", ".status.usage", "16/16/32 nvidia.com/gpu")
+    t.show("get podgroup sweep -o custom-columns=PREEMPTED:.status.conditions[1].message")
     t.show("get queues")
 
     t.say("That is the tour. `make sandbox` gives you the same cluster to play with.")

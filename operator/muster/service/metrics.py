@@ -3,6 +3,7 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 BINDS = Counter("muster_binds", "Bind requests, by outcome.", ["outcome"])
+EVICTIONS = Counter("muster_evictions", "Pods evicted, by cause.", ["cause"])
 REPORTS = Counter("muster_reports", "Status and event writes, by outcome.", ["outcome"])
 CYCLE_SECONDS = Histogram(
     "muster_cycle_seconds",

@@ -15,6 +15,7 @@ from muster.api.podgroup import PodGroupStatus
 from muster.api.reasons import Wait
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group
+from muster.cluster.ledger import Stage
 from muster.cluster.pods import UNPLACED, Pod
 from muster.cluster.queues import Queue
 from muster.engine.explain import POSITIONS, Explainer, Story
@@ -43,7 +44,7 @@ def _reasons(conditions: list[Condition]) -> list[tuple[str, str, str]]:
 
 def _essentials(status: PodGroupStatus) -> object:
     """What must not wait for the slow refresh of figures."""
-    run = status.run and (status.run.id, status.run.size, status.run.succeeded)
+    run = status.run and (status.run.id, status.run.size, status.run.succeeded, status.run.short_since)
     return status.phase, status.queue, run, _reasons(status.conditions)
 
 
@@ -127,16 +128,21 @@ class Reporter:
             # Without a PodGroup to carry them, the figures go into an event on the first pod.
             tell = group.resource is None
             for pod, wait in story.pods(self._cluster):
-                seen = pod.condition
-                if seen is None or seen.reason != wait.reason or seen.message not in wait.for_pods:
-                    send = partial(self._write_pod, pod, wait, tell)
+                seen, promise = pod.condition, self._cluster.ledger.promises.get(pod.uid)
+                node = promise.node if promise and promise.stage is Stage.NOMINATE else ""
+                if (
+                    seen is None
+                    or (seen.reason, pod.nominated) != (wait.reason, node)
+                    or seen.message not in wait.for_pods
+                ):
+                    send = partial(self._write_pod, pod, wait, node, tell)
                     self._offer(Lane.PODS, pod.uid, Write(pod.resource_version, send, partial(_still_waits, pod)))
                 tell = False
 
-    async def _write_pod(self, pod: Pod, wait: Wait, tell: bool) -> None:
-        await self._writer.pod_waits(pod, wait.reason, wait.for_pods[0], time.time())
+    async def _write_pod(self, pod: Pod, wait: Wait, nominated: str, tell: bool) -> None:
+        await self._writer.pod_waits(pod, wait.reason, wait.for_pods[0], nominated, time.time())
         if tell:
-            self._event(PODS, pod, wait.reason, wait.message, warning=True)
+            self.event(PODS, pod, wait.reason, wait.message, warning=True)
 
     def _report_group(self, group: Group, wait: Wait | None, position: int | None, now: Instant) -> None:
         if group.resource is None:
@@ -146,15 +152,15 @@ class Reporter:
         if status is None or status == observed:
             self.outbox.cancel(meta.uid)
             return
-        [scheduled] = status.conditions
-        news = _reasons(status.conditions) != _reasons(observed.conditions)
+        scheduled = status.conditions[0]
+        news = _reasons(status.conditions[:1]) != _reasons(observed.conditions[:1])
         lane = Lane.FIGURES if _essentials(status) == _essentials(observed) else Lane.RESOURCES
 
         async def send() -> None:
             await self._writer.status(POD_GROUPS, meta, status)
             if news:
                 log.info("PodGroup %s: %s. %s", group.key, scheduled.reason, scheduled.message)
-                self._event(POD_GROUPS, meta, scheduled.reason, scheduled.message, warning=scheduled.status != "True")
+                self.event(POD_GROUPS, meta, scheduled.reason, scheduled.message, warning=scheduled.status != "True")
 
         if _only_shuffled(status, observed):
             ready = self._has_stood(meta.uid, status.position, LINE_STILL_FOR)
@@ -178,7 +184,7 @@ class Reporter:
             send = partial(self._writer.status, QUEUES, meta, status)
             self._offer(Lane.FIGURES if same else Lane.RESOURCES, meta.uid, Write(meta.resource_version, send))
 
-    def _event(
+    def event(
         self, kind: Kind[objects.Object], about: objects.Meta | Pod, reason: str, message: str, *, warning: bool
     ) -> None:
         send = partial(self._writer.event, kind, about, reason, message, time.time(), warning=warning)

@@ -11,12 +11,14 @@ from muster.api.names import DEFAULT_POOL, DEFAULT_SHARD
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
+from muster.engine.decisions import Bind
 from muster.kube.client import Client
 from muster.kube.lease import Lease, NotLeader
 from muster.kube.watch import Watch
 from muster.kube.writes import Writer
 from muster.service import metrics
 from muster.service.binder import Binder
+from muster.service.evictor import Evictor
 from muster.service.pacing import Pacer
 from muster.service.reporter import Reporter
 
@@ -90,13 +92,15 @@ class Scheduler:
             watch.list_again(unless_since=self.lease.acquired_at)
         binder = Binder(self.cluster, self.writer, self._wake.set)
         reporter = Reporter(self.cluster, self.writer, binder, lambda: self.current)
+        evictor = Evictor(self.cluster, self.writer, reporter, lambda: self.current, self._wake.set)
         self._leading = True
         try:
             async with asyncio.TaskGroup() as tasks:
                 helpers = [
-                    tasks.create_task(each) for each in (self.lease.keep(), reporter.run(), reporter.outbox.run())
+                    tasks.create_task(each)
+                    for each in (self.lease.keep(), evictor.run(), reporter.run(), reporter.outbox.run())
                 ]
-                cycles = tasks.create_task(self._cycles(binder))
+                cycles = tasks.create_task(self._cycles(binder, evictor))
                 await self._stopping.wait()
                 cycles.cancel()
                 with contextlib.suppress(TimeoutError):
@@ -110,17 +114,18 @@ class Scheduler:
             binder.abandon()
             self.cluster.forget_plans()
 
-    async def _cycles(self, binder: Binder) -> None:
+    async def _cycles(self, binder: Binder, evictor: Evictor) -> None:
         cluster = self.cluster
         while not self.current:
             await self._wait(None)
         log.info("Loaded %d nodes and %d pods.", len(cluster.nodes.by_name), len(cluster.pods))
+        cluster.resume(time.time())
         gc.freeze()  # What was just loaded is long-lived, and need not be walked by every collection.
         while True:
             if self.current:
                 cluster.settle(time.time())
                 if has_work(cluster):
-                    await self._cycle(binder)
+                    await self._cycle(binder, evictor)
                     await asyncio.sleep(0)
                     continue
             period, alarm = cluster.pools[DEFAULT_POOL].period, cluster.next_alarm
@@ -132,11 +137,14 @@ class Scheduler:
             async with asyncio.timeout(seconds):
                 await self._wake.wait()
 
-    async def _cycle(self, binder: Binder) -> None:
+    async def _cycle(self, binder: Binder, evictor: Evictor) -> None:
         pacer = Pacer()
         for decisions in run_cycle(self.cluster, time.time()):
             for decision in decisions:
-                binder.submit(decision)
+                if isinstance(decision, Bind):
+                    binder.submit(decision)
+                else:
+                    evictor.submit(decision)
             if binder.full or pacer.due:
                 await pacer.breathe(binder.catch_up() if binder.full else None)
                 if not self.current:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from muster.cluster.lines import Cohort
 from muster.engine.decisions import Decision
 from muster.engine.order import FairOrder
 from muster.engine.plan import Plan
@@ -19,7 +20,7 @@ def allocate(plan: Plan) -> Iterator[list[Decision]]:
     budget, restarts = PODS_PER_CYCLE, 0
     while True:
         wakes = lines.wakes
-        for cohort in FairOrder(plan, lines.awake):
+        for cohort in _in_order(plan):
             if cohort in lines.awake:
                 decisions = take_turn(plan, cohort.groups[0])
                 budget -= sum(len(decision.uids) for decision in decisions)
@@ -32,3 +33,10 @@ def allocate(plan: Plan) -> Iterator[list[Decision]]:
                 break
         else:
             return
+
+
+def _in_order(plan: Plan) -> Iterator[Cohort]:
+    """Scavengers go last, wherever they are in the tree."""
+    queues, awake = plan.cluster.queues, plan.cluster.lines.awake
+    for scavenging in (False, True):
+        yield from FairOrder(plan, [each for each in awake if queues.named(each.queue).scavenges == scavenging])

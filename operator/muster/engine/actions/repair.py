@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from muster.cluster.groups import Group
+from muster.cluster.groups import Group, Purpose
 from muster.cluster.ledger import Stage
 from muster.cluster.lines import ROOM
 from muster.cluster.nodes import CEILING, Node
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod
+from muster.cluster.timeouts import deadline
 from muster.engine import quota
 from muster.engine.choice import choose
 from muster.engine.decisions import Decision
 from muster.engine.filters import eligible
 from muster.engine.plan import Plan
 from muster.engine.turn import take_turn
-
-HOLD_FOR = 600.0
 
 
 def repair(plan: Plan) -> list[Decision]:
@@ -26,21 +25,21 @@ def repair(plan: Plan) -> list[Decision]:
     cluster.settle(plan.now)
     groups = sorted((cohort.groups[0] for cohort in cluster.lines.repairs), key=lambda group: group.rank or ())
     decisions = [each for group in groups if group.step and not group.fault for each in take_turn(plan, group)]
-    broken = [group for group in groups if group.short_since is not None and group.step]
+    broken = [group for group in groups if group.step and group.step.purpose is Purpose.REPAIR]
     for group in broken:
         if not group.held:
             _hold(plan, group)
     for group in broken:
-        if group.cohort in cluster.lines.repairs:
-            cluster.lines.sleep(group.cohort, ROOM)
+        if group.cohort:
+            cluster.lines.sleep(group.cohort, ROOM, *group.cohort.asleep_on)
     return decisions
 
 
 def _hold(plan: Plan, group: Group) -> None:
     """Keep room for the missing members. Otherwise smaller jobs would take each GPU as it came free."""
     step = group.step
-    assert step is not None and group.short_since is not None
-    expires = group.short_since + HOLD_FOR
+    expires = deadline(group)
+    assert step is not None and expires is not None
     if expires <= plan.now:
         return
     with plan.attempt() as attempt:

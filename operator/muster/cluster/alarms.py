@@ -1,0 +1,34 @@
+"""The times at which a pod or a group must be looked at again."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Iterator
+
+from muster.api.duration import Instant
+from muster.cluster.pods import GroupKey
+
+Subject = str | GroupKey | None
+"""A pod's UID, a group, or None for the end of some victim's protection."""
+
+
+class Alarms:
+    def __init__(self) -> None:
+        self._heap: list[tuple[Instant, int, Subject]] = []
+        self._set: set[tuple[Instant, Subject]] = set()
+        self._serial = itertools.count()
+
+    def set(self, at: Instant, subject: Subject) -> None:
+        if (at, subject) not in self._set:
+            self._set.add((at, subject))
+            heapq.heappush(self._heap, (at, next(self._serial), subject))
+
+    @property
+    def next(self) -> Instant:
+        return self._heap[0][0] if self._heap else math.inf
+
+    def due(self, now: Instant) -> Iterator[Subject]:
+        while self.next <= now:
+            at, _, subject = heapq.heappop(self._heap)
+            self._set.remove((at, subject))
+            yield subject

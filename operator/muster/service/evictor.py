@@ -1,0 +1,134 @@
+"""Carries out evictions: nominate, mark, evict, tell."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from muster.api.duration import parse_duration
+from muster.api.kinds import POD_GROUPS, PODS
+from muster.api.names import DEFAULT_POOL
+from muster.cluster.cluster import Cluster
+from muster.cluster.ledger import Stage
+from muster.cluster.pods import Pod
+from muster.engine.decisions import Evict, Victim
+from muster.engine.statuses import eviction_mark
+from muster.kube.client import ApiError
+from muster.kube.writes import Writer
+from muster.service import metrics
+from muster.service.reporter import Reporter
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 48
+TRIES = 3
+TELL_AFTER = 2.0
+"""Victims' events wait this long for the preemptor's binds to go first."""
+
+
+class Evictor:
+    def __init__(
+        self,
+        cluster: Cluster,
+        writer: Writer,
+        reporter: Reporter,
+        current: Callable[[], bool],
+        changed: Callable[[], None],
+    ) -> None:
+        self._cluster, self._writer, self._reporter = cluster, writer, reporter
+        self._current, self._changed = current, changed
+        self._requests = asyncio.Semaphore(AT_ONCE)
+        self._decisions: asyncio.Queue[Evict] = asyncio.Queue()
+        self.submit = self._decisions.put_nowait
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                tasks.create_task(self._carry_out(await self._decisions.get()))
+
+    async def _carry_out(self, decision: Evict) -> None:
+        # First, so that after a crash the room is still the preemptor's.
+        await asyncio.gather(*map(self._nominate, decision.uids))
+        # Those that a budget may yet refuse go first, while the plan can still be dropped at no cost.
+        budgeted = [self._is_budgeted(victim) for victim in decision.victims]
+        tellings: list[Callable[[], None]] = []
+        for wave in (True, False):
+            remaining = iter([victim for victim, flag in zip(decision.victims, budgeted, strict=True) if flag == wave])
+            await asyncio.gather(*(self._work(decision, remaining, tellings) for _ in range(AT_ONCE)))
+        deadline = time.monotonic() + TELL_AFTER
+        while time.monotonic() < deadline and any(uid in self._cluster.ledger.promises for uid in decision.uids):
+            await asyncio.sleep(0.1)
+        for tell in tellings:
+            tell()
+
+    def _is_budgeted(self, victim: Victim) -> bool:
+        return any(map(self._cluster.budgets.charged_for, self._doomed(victim)))
+
+    def _doomed(self, victim: Victim) -> list[Pod]:
+        return [self._cluster.pods[uid] for uid in victim.uids if uid in self._cluster.ledger.doomed]
+
+    def _still_wanted(self, decision: Evict) -> bool:
+        promises = (self._cluster.ledger.promises.get(uid) for uid in decision.uids)
+        return not decision.uids or any(promise and promise.stage is Stage.NOMINATE for promise in promises)
+
+    async def _work(self, decision: Evict, victims: Iterator[Victim], tellings: list[Callable[[], None]]) -> None:
+        for victim in victims:
+            while not self._current():
+                await asyncio.sleep(0.1)
+            self._cluster.settle(time.time())
+            pods, group = self._doomed(victim), self._cluster.groups.get(victim.group)
+            if not pods or group is None:
+                continue
+            resource = group.resource
+            if not victim.marked and not self._still_wanted(decision):
+                self._cluster.pardon(victim.uids)
+                self._changed()
+                continue
+            if resource and not victim.marked:
+                mark = eviction_mark(group, victim, time.time())
+                await self._insist(partial(self._writer.mark, resource.meta, mark))
+            # A gang that is begun is finished. One pod alone can still be let off.
+            evicted = await asyncio.gather(
+                *(self._evict(pod, must=resource is not None or len(pods) > 1) for pod in pods)
+            )
+            if any(evicted):
+                log.info("%s: %s", victim.group, victim.message)
+                metrics.EVICTIONS.labels(victim.reason).inc(sum(evicted))
+                kind, about = (POD_GROUPS, resource.meta) if resource else (PODS, pods[0])
+                tellings.append(partial(self._reporter.event, kind, about, "Preempted", victim.message, warning=True))
+
+    async def _send(self, request: Callable[[], Awaitable[None]]) -> ApiError | None:
+        try:
+            async with self._requests:
+                await request()
+        except ApiError as error:
+            return error
+        return None
+
+    async def _insist(self, request: Callable[[], Awaitable[None]]) -> None:
+        """Until it is written, or its object is gone."""
+        while (error := await self._send(request)) and error.status not in (404, 409, 422):
+            log.warning("An eviction waits for a write that failed: %s", error)
+            await asyncio.sleep(error.retry_after or 1.0)
+
+    async def _nominate(self, uid: str) -> None:
+        if promise := self._cluster.ledger.promises.get(uid):
+            await self._insist(partial(self._writer.nominate, self._cluster.pods[uid], promise.node))
+
+    async def _evict(self, pod: Pod, must: bool) -> bool:
+        """Only ever through the Eviction API: a refusal never leads to a plain delete."""
+        longest = parse_duration(self._cluster.pools[DEFAULT_POOL].spec.preemption.max_grace_period)
+        tries = 0  # A grace period of 0 would free the name while the containers still run, hence at least a second.
+        while pod.uid in self._cluster.ledger.doomed:
+            error = await self._send(partial(self._writer.evict, pod, min(pod.grace, max(1, int(longest)))))
+            if error is None or error.status == 404:
+                return error is None
+            tries += 1
+            log.warning("The eviction of %s/%s failed: %s", pod.namespace, pod.name, error)
+            if not must and error.status and (tries >= TRIES or "disruption budget" in error.message):
+                self._cluster.pardon([pod.uid], refusal=str(error))
+                self._changed()
+                return False
+            await asyncio.sleep(max(error.retry_after, min(30.0, 0.1 * 2 ** min(tries, 9))))
+        return tries > 0
