@@ -284,7 +284,10 @@ class Cluster:
             for group in dirty:
                 self._refresh(group)
         if self._freed:
-            self.lines.wake_if_fits(self._freed)
+            slots = [node.index for node in self._freed]
+            self.lines.wake_if_fits(
+                None, {resource: int(row[slots].max()) for resource, row in self.nodes.free.items()}
+            )
             self._freed = {}
         self.lines.wake_if_due(now)
 

@@ -10,7 +10,7 @@ from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.policy import PolicySpec, PolicyStatus
 from muster.api.queue import QueueSpec, QueueStatus
 from muster.cluster.cluster import Cluster
-from muster.cluster.lines import ROOM
+from muster.cluster.lines import NODES, ROOM
 from muster.cluster.nodes import NodeFacts
 from muster.cluster.pods import GroupKey, Pod, matters
 from muster.cluster.pools import Pool
@@ -74,6 +74,7 @@ class Intake:
                 cluster.ledger.spoiled.update(changed.pods.keys() & cluster.ledger.promises.keys())
             cluster.room_freed(changed)
             cluster.lines.wake(ROOM)
+            cluster.lines.wake(NODES)
             cluster.queues.usage_version += 1  # Shares move with capacity.
 
     def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
@@ -17,13 +17,12 @@ from muster.api.duration import Instant
 from muster.api.quantity import Amounts
 from muster.api.reasons import Wait
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.nodes import Node
+from muster.cluster.nodes import Counts, Mask
 from muster.cluster.pods import ACTIVE, GroupKey
 
 # What a cohort can sleep on.
 ROOM = "room"
-FIT = "fit"
-"""Like ROOM, but only on a node that then has the resources for one of its pods."""
+NODES = "nodes"
 VICTIMS = "victims"
 TIME = "time"
 SETTINGS = "settings"
@@ -33,11 +32,26 @@ SETTINGS = "settings"
 REST_PER_HUNDRED = 0.2
 
 
-class NoVictims(NamedTuple):
-    """Nobody runs whom a group of this queue and priority could evict."""
+class Claimant(NamedTuple):
+    """As a cause: until somebody runs whom a group of this queue and priority could evict."""
 
     queue: str
     priority: int
+
+
+class Fit(NamedTuple):
+    """As a cause: until some node has the resources for one of its pods, of which this is the scarcest."""
+
+    resource: str
+    amount: int
+    under: Claimant | None = None
+    """Counting the room that this claimant could evict for."""
+
+
+class Ceiling(NamedTuple):
+    free: dict[str, Counts]
+    nodes: Mask
+    """Another object once any node has changed."""
 
 
 def quota_of(root_queue: str) -> Hashable:
@@ -108,8 +122,11 @@ class Lines:
         self._delay_ends: Instant = math.inf
         self._victims_due: Instant = math.inf
         self._victims_rest: Instant = 0.0
-        self.hopes_checked = -1
-        """The queues' usage version when those asleep on NoVictims were last looked at."""
+        self.usage_checked = -1
+        """The queues' usage version when those asleep on a Claimant were last looked at."""
+        self.ceilings: dict[Claimant, Ceiling] = {}
+        self.ceilings_stale = False
+        self._fits: dict[Claimant | None, set[Fit]] = {}
         self.wakes = 0
         self.failures = 0
         """Rises when a cohort first fails, which gives its groups a reason."""
@@ -157,6 +174,10 @@ class Lines:
             del self._asleep[cause][cohort]
             if not self._asleep[cause]:
                 del self._asleep[cause]
+                if isinstance(cause, Fit):
+                    self._fits[cause.under].remove(cause)
+                    if not self._fits[cause.under]:
+                        del self._fits[cause.under]
         cohort.asleep_on = ()
 
     def sleep(self, cohort: Cohort, *causes: Hashable) -> None:
@@ -166,6 +187,8 @@ class Lines:
         cohort.tried, cohort.asleep_on, cohort.delayed = True, tuple(dict.fromkeys(causes)), None
         for cause in cohort.asleep_on:
             self._asleep.setdefault(cause, {})[cohort] = None
+            if isinstance(cause, Fit):
+                self._fits.setdefault(cause.under, set()).add(cause)
 
     def delay(self, cohort: Cohort, wait: Wait, until: Instant) -> None:
         self.sleep(cohort, TIME)
@@ -177,7 +200,7 @@ class Lines:
 
     @property
     def due(self) -> Instant:
-        return min(self._delay_ends, self._victims_due if VICTIMS in self._asleep else math.inf)
+        return min(self._delay_ends, self._victims_due if VICTIMS in self._asleep or self.ceilings else math.inf)
 
     def wake_if_due(self, now: Instant) -> None:
         if now >= self._delay_ends:
@@ -185,11 +208,16 @@ class Lines:
             self.wake(TIME)
         if now >= self._victims_due:
             self._victims_due = math.inf
-            self._victims_rest = now + len(self._asleep.get(VICTIMS, ())) // 100 * REST_PER_HUNDRED
+            self.rest_until(now + len(self._asleep.get(VICTIMS, ())) // 100 * REST_PER_HUNDRED)
             self.wake(VICTIMS)
+            self.ceilings = {claimant: each for claimant, each in self.ceilings.items() if claimant in self._fits}
+            self.ceilings_stale = bool(self.ceilings)
 
-    def hopes(self) -> list[NoVictims]:
-        return [cause for cause in self._asleep if isinstance(cause, NoVictims)]
+    def rest_until(self, at: Instant) -> None:
+        self._victims_rest = max(self._victims_rest, at)
+
+    def claimants(self) -> list[Claimant]:
+        return [cause for cause in self._asleep if isinstance(cause, Claimant)]
 
     def _wake(self, cohort: Cohort) -> None:
         self._unlist(cohort)
@@ -200,17 +228,13 @@ class Lines:
         for cohort in list(self._asleep.get(cause, ())):
             self._wake(cohort)
 
-    def wake_if_fits(self, nodes: Collection[Node]) -> None:
-        if FIT not in self._asleep:
-            return
-        most: Amounts = {}
-        for node in nodes:
-            for resource, amount in node.facts.allocatable.items():
-                most[resource] = max(most.get(resource, 0), amount - node.used.get(resource, 0))
-        for cohort in list(self._asleep[FIT]):
-            step = cohort.groups[0].step
-            if step and any(all(n <= most.get(r, 0) for r, n in ask.shape.request.items()) for ask in step.asks):
-                self._wake(cohort)
+    def wake_if_fits(self, under: Claimant | None, most: Amounts) -> None:
+        """`most` is the most of each resource on any node that has gained room."""
+        for cause in sorted(each for each in self._fits.get(under, ()) if each.amount <= most.get(each.resource, 0)):
+            for cohort in list(self._asleep.get(cause, ())):
+                step = cohort.groups[0].step
+                if step and any(all(n <= most.get(r, 0) for r, n in ask.shape.request.items()) for ask in step.asks):
+                    self._wake(cohort)
 
     def wake_all(self) -> None:
         for cause in list(self._asleep):

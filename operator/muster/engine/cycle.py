@@ -32,5 +32,5 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
 def has_work(cluster: Cluster) -> bool:
     """Whether another cycle would try anything."""
     lines = cluster.lines
-    hopeful = lines.hopes_checked != cluster.queues.usage_version
+    hopeful = lines.ceilings_stale or lines.usage_checked != cluster.queues.usage_version
     return bool(lines.awake or lines.repairs or cluster.to_release or hopeful)

@@ -2,31 +2,28 @@
 
 import math
 from collections.abc import Hashable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from muster.api.duration import Instant
 from muster.cluster.groups import Ask, Group, Minimum, Step
 from muster.cluster.ledger import Stage
-from muster.cluster.lines import ROOM, VICTIMS, NoVictims
-from muster.cluster.nodes import CEILING, Counts, Mask
-from muster.cluster.pods import Pod, State
-from muster.cluster.queues import Queue
+from muster.cluster.lines import NODES, ROOM, SETTINGS, VICTIMS, Claimant, Fit
+from muster.cluster.nodes import Mask
+from muster.cluster.pods import Pod
 from muster.engine import quota
 from muster.engine.actions import consolidate, preempt, reclaim
 from muster.engine.choice import choose, smallest_first
 from muster.engine.decisions import Evict, Victim
 from muster.engine.plan import Plan
-from muster.engine.victims import offers
+from muster.engine.victims import ceilings, offers
 from muster.engine.victims.gauge import most_that_fit
 from muster.engine.victims.offers import Offer, Source
 from muster.engine.victims.search import Result, Search, by_group
 
 ACTIONS = (reclaim, preempt, consolidate)
 NOBODY = Offer("", "", [])
-# A search that failed among very many candidates is not repeated at once: this long for each thousand of them.
-REST_PER_THOUSAND = 0.05
 
 
 class Outcome(NamedTuple):
@@ -36,70 +33,70 @@ class Outcome(NamedTuple):
     note: str = ""
 
 
-def _sources(plan: Plan, queue: Queue, priority: int) -> list[Source]:
+def _sources(plan: Plan, claimant: Claimant) -> list[Source]:
     """Everyone that any step of that queue and priority could evict."""
+    queue = plan.cluster.queues.named(claimant.queue)
     return plan.memo(
-        ("sources", queue, priority),
-        lambda: [each for action in ACTIONS for each in action.sources(plan, queue, priority)],
+        claimant, lambda: [each for action in ACTIONS for each in action.sources(plan, queue, claimant.priority)]
     )
 
 
+def fits_of(plan: Plan, step: Step, under: Claimant | None) -> list[Fit]:
+    largest = plan.cluster.nodes.largest
+    requests = (ask.shape.request.items() for ask in step.asks)
+    return [Fit(*max(request, key=lambda each: each[1] / (largest.get(each[0]) or 1)), under) for request in requests]
+
+
 def revive(plan: Plan) -> None:
-    """Wake those who had nobody to evict, and now have."""
-    cluster = plan.cluster
-    if cluster.lines.hopes_checked != cluster.queues.usage_version:
-        cluster.lines.hopes_checked = cluster.queues.usage_version
-        for cause in cluster.lines.hopes():
-            if _sources(plan, cluster.queues.named(cause.queue), cause.priority):
-                cluster.lines.wake(cause)
+    """Wake those who had nobody to evict, or too few, and now may have enough."""
+    lines, version = plan.cluster.lines, plan.cluster.queues.usage_version
+    if lines.usage_checked != version:
+        lines.usage_checked = version
+        lines.nudge(plan.now)
+        lines.wake_if_due(plan.now)
+        for claimant in lines.claimants():
+            if _sources(plan, claimant):
+                lines.wake(claimant)
+    if lines.ceilings_stale:
+        lines.ceilings_stale = False
+        for claimant in list(lines.ceilings):
+            ceilings.measure(plan, claimant, _sources(plan, claimant))
 
 
 def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
-    step, cohort, queue = group.step, group.cohort, plan.cluster.queues.named(group.queue)
+    cluster, step, cohort = plan.cluster, group.step, group.cohort
     assert step is not None and cohort is not None
-    nominees = group.held
+    claimant, nominees = Claimant(group.queue, group.priority), group.held
+    may_evict = all(ask.shape.may_preempt for ask in step.asks)
     if not nominees:
-        if not all(ask.shape.may_preempt for ask in step.asks):
-            return Outcome()
-        if not _sources(plan, queue, group.priority):
-            return Outcome(causes=(NoVictims(queue.name, group.priority),))
+        if not may_evict or not _sources(plan, claimant):
+            return Outcome(causes=(claimant,) if may_evict else ())
         if plan.now < cohort.search_after:
-            plan.cluster.lines.nudge(cohort.search_after)
+            cluster.alarms.set(cohort.search_after, None)
             return Outcome(causes=(VICTIMS,), note=cohort.note)
 
-    note, next_chance, effort = "", math.inf, 0
+    causes: list[Hashable] = []
+    note, effort = "", 0
     for exact, nodes in _choices(plan, step, nominees):
-        if not nominees and (hopeless := _hopeless(plan, group, exact, caps)) is not None:
-            note = note or hopeless
+        if hopeless := _hopeless(plan, None if nominees else claimant, exact, caps):
+            causes, note = [*causes, *hopeless.causes], note or hopeless.note
             continue
         asked = quota.total_request(pod for ask in exact.asks for pod in ask.pods)
-        found = (action.offer(plan, group, queue, asked) for action in ACTIONS)
-        for offer in _after(NOBODY if nominees else None, found):
+        found = (action.offer(plan, group, cluster.queues.named(group.queue), asked) for action in ACTIONS if may_evict)
+        for offer in chain([NOBODY] if nominees else [], filter(None, found)):
             result, search, why_not = _search(plan, group, exact, caps, nodes, offer)
             if result:
                 return Outcome(_commit(plan, group, offer, result), (ROOM,))
-            note = why_not or note
-            next_chance, effort = min(next_chance, search.next_chance), effort + len(search.candidates)
+            note, effort = why_not or note, effort + len(search.candidates)
+            if search.next_chance < math.inf:
+                cluster.alarms.set(search.next_chance, None)
+        causes.append(VICTIMS)
 
-    _failed(plan, group, next_chance, effort)
-    return Outcome(causes=(VICTIMS,), note=note)
-
-
-def _after(first: Offer | None, rest: Iterator[Offer | None]) -> Iterator[Offer]:
-    if first:
-        yield first
-    yield from filter(None, rest)
-
-
-def _failed(plan: Plan, group: Group, next_chance: Instant, effort: int) -> None:
-    cluster = plan.cluster
-    assert group.cohort is not None
-    group.cohort.search_after = plan.now + effort // 1000 * REST_PER_THOUSAND
-    if next_chance < math.inf:
-        cluster.alarms.set(next_chance, None)
-    if effort:
-        plan.ceilings.setdefault((group.queue, group.priority), None)
-    cluster.withdraw([pod.uid for pod in group.held])
+    cohort.search_after = plan.now + effort // 1000 * ceilings.REST_PER_THOUSAND
+    if effort and claimant not in cluster.lines.ceilings:
+        ceilings.measure(plan, claimant, _sources(plan, claimant))
+    cluster.withdraw([pod.uid for pod in nominees])
+    return Outcome(causes=tuple(causes), note=note)
 
 
 def _exactly(step: Step, pods: list[Pod]) -> Step:
@@ -123,46 +120,25 @@ def _choices(plan: Plan, step: Step, nominees: list[Pod]) -> Iterator[tuple[Step
         yield _exactly(step, smallest), plan.candidates
 
 
-def _hopeless(plan: Plan, group: Group, step: Step, caps: list[quota.Cap]) -> str | None:
-    """The words, if the step would not fit even with everything gone that its queue and priority could ever evict.
-
-    That is worked out once such a step has failed, and then serves all others, whatever they ask for.
-    """
-    cluster, key = plan.cluster, (group.queue, group.priority)
+def _hopeless(plan: Plan, claimant: Claimant | None, step: Step, caps: list[quota.Cap]) -> Outcome | None:
+    nodes = plan.cluster.nodes
     asked = quota.total_request(pod for ask in step.asks for pod in ask.pods)
     if any(asked.get(cap.resource, 0) > cap.limit for cap in caps):
-        return ""
+        return Outcome(causes=(SETTINGS,))
+    if most_that_fit(plan, step, plan.candidates, {r: nodes.allocatable(r) for r in nodes.free}) < step.need.size:
+        return Outcome(causes=(NODES,))
+    ceiling = plan.cluster.lines.ceilings.get(claimant) if claimant else None
     if (
-        most_that_fit(plan, step, plan.candidates, {r: cluster.nodes.allocatable(r) for r in cluster.nodes.free})
-        < step.need.size
+        ceiling
+        and ceiling.nodes is nodes.present
+        and (most := most_that_fit(plan, step, plan.candidates, ceiling.free)) < step.need.size
     ):
-        return ""
-    if key not in plan.ceilings:
-        return None
-    known = plan.ceilings[key]
-    if known is None or len(known[1]["pods"]) != cluster.nodes.size:
-        known = plan.ceilings[key] = cluster.version, _ceiling(plan, cluster.queues.named(group.queue), group.priority)
-    if (most := most_that_fit(plan, step, plan.candidates, known[1])) == step.need.size:
-        return None
-    if known[0] != cluster.version:
-        cluster.lines.nudge(plan.now)  # The ceiling is from earlier in this cycle.
-    return _too_few(most, step)
+        return Outcome(causes=tuple(fits_of(plan, step, claimant)), note=_too_few(most, step))
+    return None
 
 
 def _too_few(most: int, step: Step) -> str:
     return f"Evicting all that it may would make room for only {most:,} of {step.need.size:,}." if most else ""
-
-
-def _ceiling(plan: Plan, queue: Queue, priority: int) -> dict[str, Counts]:
-    nodes = plan.cluster.nodes
-    free: dict[str, list[int]] = {resource: row.tolist() for resource, row in nodes.free.items()}
-    groups = (group for source in set(_sources(plan, queue, priority)) for group in offers.groups_of(plan, source))
-    running = (pod for group in groups for pod in group.pods(State.BOUND))
-    for pod in (*running, *plan.cluster.running.releasing.values()):
-        for resource, amount in pod.shape.request.items():
-            if pod.node and resource in free:
-                free[resource][pod.node.index] += amount
-    return {resource: np.array([min(each, CEILING) for each in row], np.int64) for resource, row in free.items()}
 
 
 def _search(

@@ -14,7 +14,7 @@ from muster.api.quantity import Amounts, Percent, Portions
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.ledger import Promise, Stage
-from muster.cluster.nodes import Counts, Mask, Node
+from muster.cluster.nodes import Mask, Node
 from muster.cluster.pods import Pod, short_id
 from muster.cluster.queues import Queue
 from muster.engine.decisions import Bind
@@ -30,8 +30,6 @@ class Plan:
         self.now = now
         self.pool = cluster.pools[DEFAULT_POOL]
         self.pace = cluster.paces[DEFAULT_POOL]
-        self.ceilings: dict[tuple[str, int], tuple[int, dict[str, Counts]] | None] = {}
-        """By queue and priority, once a search has failed: the most room that evictions could give, and as of when."""
         self._memo: dict[Hashable, Any] = {}
         self._memo_version = -1
         self._ranking: Ranking | None = None

@@ -1,12 +1,12 @@
 """One group's turn."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.lines import FIT, ROOM
+from muster.cluster.lines import ROOM
 from muster.engine import admission, pacing, quota
 from muster.engine.decisions import Decision
-from muster.engine.make_room import make_room
+from muster.engine.make_room import fits_of, make_room
 from muster.engine.placement import place
 from muster.engine.plan import Plan
 
@@ -51,11 +51,11 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
     decision, causes, cohort.note = make_room(plan, group, caps)
     plan.cluster.settle(plan.now)
     if group.cohort is cohort:
-        lines.sleep(cohort, block.cause if block else _room_cause(step, caps), *causes)
+        lines.sleep(cohort, *([block.cause] if block else _room_causes(plan, step, caps)), *causes)
     return [decision] if decision else []
 
 
-def _room_cause(step: Step, caps: list[quota.Cap]) -> Hashable:
+def _room_causes(plan: Plan, step: Step, caps: list[quota.Cap]) -> Sequence[Hashable]:
     """Whether only a node with room for one of its pods could help, or any pod's leaving might."""
     entangled = any(ask.pods[0].is_entangled for ask in step.asks)
-    return ROOM if entangled or (caps and step.has_choice) else FIT
+    return [ROOM] if entangled or (caps and step.has_choice) else fits_of(plan, step, None)
