@@ -1,5 +1,6 @@
 import pytest
 
+from muster.engine.cycle import run_cycle
 from tests.support import manifests as m
 from tests.support.manifests import GPU
 from tests.support.world import Crash
@@ -406,3 +407,105 @@ def test_room_left_over_from_a_large_victim_goes_to_those_who_had_failed(world):
     world.settle()
     world.reap()
     assert (world.bound("earlier"), world.bound("p")) == (1, 1)
+
+
+def test_queues_above_their_shares_of_other_resources_do_not_evict_each_other(world):
+    world.nodes(3, resources={"cpu": 10, "memory": "10Gi"})
+    world.apply(m.policy(preemption={"reclaim": "FairShare"}), m.queue("a"), m.queue("b"))
+    for queue, held, wanted in (("a", {"cpu": 10}, {"memory": "10Gi"}), ("b", {"memory": "10Gi"}, {"cpu": 10})):
+        world.lone(f"{queue}held", 3, queue=queue, requests=held)
+        world.submit(f"{queue}more", 4, queue=queue, requests=wanted)
+    for queue in "ab":
+        world.lone(queue, queue=queue, gpus=8, nodeSelector={m.HOST: "n1"})
+        world.settle()
+    for _ in range(5):
+        world.reap(recreate=True)
+    assert world.evicted == []
+
+
+def test_a_groups_priority_class_that_never_preempts_is_obeyed(world):
+    world.nodes(1)
+    world.apply(m.priority_class("polite", 100, preemptionPolicy="Never"))
+    run(world, "low", gpus=8)
+    world.submit("g", 1, gpus=8, spec={"priorityClassName": "polite"})
+    world.settle()
+    assert (world.evicted, world.reason("g")) == ([], "Unschedulable")
+
+
+def test_nobody_is_moved_to_free_quota(world):
+    world.nodes(3)
+    world.apply(m.policy(preemption={"consolidate": True}), m.queue("q", limit={GPU: 8}))
+    run(world, "small", gpus=2, queue="q", owner="s")
+    world.lone("big", gpus=8, queue="q")
+    world.settle()
+    assert (world.evicted, world.reason("big-0")) == ([], "QueueLimit")
+
+
+def test_a_gang_whose_repair_has_evicted_is_not_released(world):
+    world.nodes(3)
+    world.apply(m.queue("default", minRuntime="60s"))
+    run(world, "g", 2, 2, gpus=8, spec={"gangTimeout": "60s"}, **HIGH)
+    run(world, "low", gpus=8)
+    lost = world.objects["Pod", "g-1"]
+    world.delete("Node", lost["spec"]["nodeName"])
+    world.delete("Pod", "g-1")
+    world.recreate(lost)
+    world.settle()
+    world.settle(61)
+    world.reap()
+    assert (world.evicted, world.bound("g")) == (["low-0"], 2)
+
+
+def test_reclaim_and_preemption_serve_one_gang_together(world):
+    world.nodes(2)
+    world.apply(m.queue("a", guaranteed={GPU: 24}), m.queue("b"))
+    run(world, "own", gpus=8, queue="a")
+    run(world, "borrower", gpus=8, queue="b")
+    world.submit("g", 2, gpus=8, queue="a", **HIGH)
+    world.settle()
+    assert "higher priority" in world.told["own-0"] and "borrowed" in world.told["borrower-0"]
+
+
+@pytest.mark.parametrize("claim", [{"queue": "b", "priority": 100}, {"queue": "a"}], ids=["priority", "guarantee"])
+def test_a_stronger_claim_takes_a_nominees_room_without_a_second_eviction(world, claim):
+    world.nodes(1)
+    world.apply(m.queue("a", guaranteed={GPU: 8}), m.queue("b"))
+    run(world, "low", gpus=8, queue="b")
+    for name, terms in (("middle", {"queue": "b", "priority": 50}), ("strong", claim)):
+        world.lone(name, gpus=8, **terms)
+        world.settle()
+    world.reap()
+    assert (world.binds, world.evicted) == (["low-0", "strong-0"], ["low-0"])
+
+
+def test_a_preemption_that_is_begun_outlasts_the_lookback(world):
+    world.nodes(1)
+    world.apply(m.policy(limits={"maxQueueLookback": 1}))
+    run(world, "low", gpus=8)
+    for name, terms in (("middle", {"gpus": 8, "priority": 50}), ("huge", {"gpus": 16, "priority": 100})):
+        world.lone(name, **terms)
+        world.settle()
+    world.reap(recreate=True)
+    assert world.bound("middle") == 1
+
+
+def test_a_pod_created_on_a_node_cannot_protect_itself(world):
+    world.nodes(1)
+    world.apply(m.queue("a", guaranteed={GPU: 8}), m.queue("b", weight=0))
+    world.lone("squatter", gpus=8, queue="b", nodeName="n1", **FIXED)
+    world.lone("owner", gpus=8, queue="a")
+    world.settle()
+    assert world.evicted == ["squatter-0"]
+
+
+def test_a_gang_goes_whole_though_the_plan_for_its_elastic_pod_is_dropped(world):
+    world.nodes(1)
+    run(world, "victim", 4, 3, gpus=2)
+    world.lone("a", gpus=2, **HIGH)
+    world.lone("b", gpus=6, **HIGH)
+    first, second = [decision for batch in run_cycle(world.cluster, world.now) for decision in batch]
+    world.delete("Pod", "a-0")
+    world.cluster.pardon(first.victims[0].uids)
+    world.carry_out(second)
+    world.reap()
+    assert (world.bound("victim"), world.bound("b")) == (0, 1)

@@ -228,3 +228,31 @@ def test_past_use_lowers_the_share_but_not_the_guarantee_and_causes_no_writes_wh
     world.lone("b", 16, gpus=1, queue="b")
     world.settle()
     assert 4_000 < int(world.share("a").rstrip("m")) < 6_500
+
+
+def test_new_work_in_a_finished_group_does_not_enter_a_draining_queue(world):
+    world.nodes(1)
+    world.apply(m.queue("q"))
+    world.submit("g", 1, gpus=1, queue="q")
+    world.settle()
+    world.end("g-0")
+    world.apply(m.queue("q", state="Draining"))
+    world.settle(5)
+    world.now += 100
+    world.apply(m.pod("g-5", group="g", queue="q", gpus=8))
+    world.settle()
+    assert world.reason("g-5") == "QueueClosed"
+
+
+def test_a_run_with_nothing_running_needs_a_place_among_the_running_groups(world):
+    world.nodes(1)
+    world.apply(m.queue("q", maxRunningGroups=1))
+    world.submit("g", 2, gpus=1, queue="q", owner="g")
+    world.lone("other", gpus=1, queue="q")
+    world.settle()
+    world.end("g-0")
+    world.end("g-1", phase="Failed")
+    world.settle(5)
+    world.recreate(world.objects["Pod", "g-1"])
+    world.settle(5)
+    assert (world.bound("g"), world.bound("other")) == (0, 1)

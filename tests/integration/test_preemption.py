@@ -123,3 +123,16 @@ def test_a_gang_whose_bind_always_fails_is_released_on_time_across_a_restart(liv
     )
     # A clock that began again at the restart would run to 18 s or more.
     assert 10.5 < live.proxy.writes("/eviction")[0].at - began < 17.5
+
+
+def test_a_gang_whose_budget_refuses_after_all_is_not_marked(live):
+    live.nodes(2)
+    live.create(*m.gang("cheap", 2, gpus=4, labels={"app": "cheap"}), m.pod("dear", gpus=8, **LOW))
+    live.create(m.budget("stale", {"app": "cheap"}, minAvailable=0))
+    live.proxy.inject("cheap-./eviction", status=429, message="It would violate the pod's disruption budget.")
+    live.start()
+    running(live, "cheap", 2)
+    eventually(lambda: live.kubectl("get", "pdb/stale", "-o=jsonpath={.status.disruptionsAllowed}") == "2")
+    live.create(m.pod("high", gpus=8, **HIGH))
+    eventually(lambda: live.bound("high"))
+    assert (live.bound("cheap"), live.status("PodGroup", "cheap").get("eviction")) == (2, None)

@@ -207,6 +207,7 @@ class Node(Object, frozen=True):
 
 class PriorityClass(Object, frozen=True):
     value: int = 0
+    preemption_policy: str = "PreemptLowerPriority"
 
 
 class BudgetSpec(Part, frozen=True):

@@ -44,6 +44,10 @@ def assess(cluster: Cluster, group: Group) -> int:
 def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, fault: Wait | None) -> None:
     oldest = min(pods[0].created for pods in group.members.values())
     group.submitted = group.resource.meta.creation_timestamp.timestamp() if group.resource else oldest
+    if group.run and purpose is Purpose.START:
+        # New work in a finished group is as old as its own pods. A Job's next wave is as old as the group.
+        new = (pod.created for pod in group.pods(*UNPLACED) if not pod.owner or pod.owner not in group.run.owners)
+        group.submitted = min(new, default=group.submitted)
     group.fault = _group_fault(group) or fault or _queue_fault(cluster, group, purpose)
     if group.fault is None:
         group.fault = _member_fault(cluster, group, need)
@@ -80,10 +84,14 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     )
     stated = spec.preemptible if spec else None
     group.preemptible = all(traits.shape.preemptible for traits in live) if stated is None else stated
+    # A pod that was created on a node has not been held to its queue's guarantee, so it has earned no protection.
+    group.preemptible |= any(traits.state is State.BOUND and traits.stamp is None for traits in live)
+    group.may_preempt = all(traits.shape.may_preempt for traits in live)
     if spec and spec.priority_class_name:
         group.priority_class = spec.priority_class_name
-        if spec.priority_class_name in cluster.priorities:
-            group.priority = cluster.priorities[spec.priority_class_name]
+        if named := cluster.priorities.get(spec.priority_class_name):
+            group.priority = named.value
+            group.may_preempt &= named.preemption_policy != "Never"
         else:
             fault = Wait(Reason.INVALID_SPEC, f"PriorityClass {spec.priority_class_name} does not exist. Create it.")
     return fault

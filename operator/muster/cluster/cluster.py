@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL, QUEUE_LABEL
+from muster.api.objects import PriorityClass
 from muster.api.quantity import Amounts
 from muster.cluster import timeouts, vacancies
 from muster.cluster.alarms import Alarms
@@ -44,10 +45,12 @@ class Cluster:
         self.groups: dict[GroupKey, Group] = {}
         self.pools = {DEFAULT_POOL: Pool(DEFAULT_POOL)}
         self.paces: defaultdict[str, Pace] = defaultdict(Pace)
-        self.priorities: dict[str, int] = {}
+        self.priorities: dict[str, PriorityClass] = {}
         self.now: Instant = 0.0
         self.waiting: dict[Group, None] = {}
         """The groups that have pods without a node."""
+        self.nominated: dict[Group, None] = {}
+        """Those of them that wait for victims to go."""
         self.to_release: dict[Group, None] = {}
         """The groups that are past their gangTimeout, or marked for eviction."""
         self.unreleased: dict[Group, None] = {}
@@ -206,13 +209,16 @@ class Cluster:
 
     def doom(self, pods: list[Pod]) -> None:
         """From now on these count as terminating."""
+        self.ledger.doomed_twice.update(pod.uid for pod in pods if pod.uid in self.ledger.doomed)
         self.ledger.doomed.update((pod.uid, self.now) for pod in pods)
         self.rebook(pods)
 
     def pardon(self, uids: Iterable[str], refusal: str | None = None) -> None:
         """Their eviction is off. One that the API refused is left alone for a while."""
         for uid in uids:
-            if self.ledger.doomed.pop(uid, None) is not None:
+            if uid in self.ledger.doomed_twice:
+                self.ledger.doomed_twice.remove(uid)
+            elif self.ledger.doomed.pop(uid, None) is not None:
                 if refusal:
                     self.ledger.refuse(uid, refusal, self.now)
                 self.rebook([self.pods[uid]])
@@ -228,6 +234,7 @@ class Cluster:
     def forget_plans(self) -> None:
         """Keep only what the API server knows."""
         self.withdraw(list(self.ledger.promises))
+        self.ledger.doomed_twice.clear()
         self.pardon(list(self.ledger.doomed))
         for group in self.groups.values():
             if group.vacancies:
@@ -312,7 +319,13 @@ class Cluster:
         self.lines.update(group, group.step is not None and self.queues.named(group.queue).spec.order == "Fair")
         waiting = any(traits.state in UNPLACED for traits in group.members)
         unstamped = any(traits.stamp is None and traits.state not in UNPLACED for traits in group.members)
-        for listed, belongs in ((self.waiting, waiting), (self._unstamped, unstamped), (self.unreleased, group.note)):
+        nominated = any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
+        for listed, belongs in (
+            (self.waiting, waiting),
+            (self.nominated, nominated),
+            (self._unstamped, unstamped),
+            (self.unreleased, group.note),
+        ):
             if belongs:
                 listed[group] = None
             else:

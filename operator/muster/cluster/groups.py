@@ -97,6 +97,7 @@ class Group:
         "fault",
         "key",
         "listed_as",
+        "may_preempt",
         "members",
         "note",
         "preemptible",
@@ -129,6 +130,7 @@ class Group:
         self.priority = 0
         self.priority_class = ""
         self.preemptible = True
+        self.may_preempt = True
         self.listed_as: tuple[str, int] | None = None
         """Its queue and priority among the possible victims."""
         self.units: list[Any] | None = None

@@ -107,7 +107,7 @@ class Intake:
         if source is None:
             cluster.priorities.pop(name, None)
         else:
-            cluster.priorities[name] = source.value
+            cluster.priorities[name] = source
         cluster.reconsider(group for group in cluster.waiting if group.spec and group.spec.priority_class_name == name)
 
     def _namespace(self, name: str, source: objects.Object | None) -> None:

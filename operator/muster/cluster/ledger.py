@@ -43,6 +43,8 @@ class Ledger:
         """Pods whose promised place has met something unplanned. A bind that has not left must not."""
         self.doomed: dict[str, Instant] = {}
         """Pods whose eviction is decided but not yet seen, and since when."""
+        self.doomed_twice: set[str] = set()
+        """Elastic pods whose whole group was doomed after them. They go unless both decisions are dropped."""
         self.refusals: dict[str, Refusal] = {}
 
     def refuse(self, uid: str, message: str, now: Instant) -> Refusal:
@@ -56,3 +58,4 @@ class Ledger:
         self.spoiled.discard(uid)
         self.refusals.pop(uid, None)
         self.doomed.pop(uid, None)
+        self.doomed_twice.discard(uid)

@@ -105,6 +105,7 @@ def _signature(group: Group, step: Step, fair: bool) -> Hashable:
         group.priority,
         group.priority_class,
         group.preemptible,
+        group.may_preempt,
         group.is_running,
         group.key.namespace if fair else "",
     )

@@ -27,6 +27,7 @@ def beyond_lookback(plan: Plan, group: Group) -> Block | None:
         most is None
         or len(line) <= most
         or group.step.purpose is Purpose.REPAIR
+        or group.held
         or not line[most - 1].goes_before(group)
     ):
         return None

@@ -9,7 +9,6 @@ from muster.api.reasons import Reason, Wait
 from muster.cluster.assess import own_fault
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
-from muster.cluster.ledger import Stage
 from muster.cluster.lines import Cohort
 from muster.cluster.pods import Pod, State
 from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
@@ -77,7 +76,7 @@ class Explainer:
         cohort, version = group.cohort, self._cluster.version
         if cohort is None or not cohort.tried:
             return None
-        if _is_nominated(self._cluster, group) and not cohort.delayed:
+        if group in self._cluster.nominated and not cohort.delayed:
             return Wait(Reason.WAITING_FOR_PREEMPTION, "Its room is kept for it, and is waiting for other pods to end.")
         if block := admission.beyond_lookback(plan, group) or admission.blocked(plan, group, quota.caps(plan, group)):
             return block.wait
@@ -91,10 +90,6 @@ class Explainer:
             brief = f"Queue {group.queue} is a scavenger, which runs only on idle room."
             return Wait(Reason.WAITING_FOR_IDLE_ROOM, f"{brief} {known[2].message}", (brief,))
         return known[2] or cohort.delayed
-
-
-def _is_nominated(cluster: Cluster, group: Group) -> bool:
-    return any(cluster.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
 
 
 def _within_limits(plan: Plan, group: Group, wait: Wait, claimed: Claimed) -> tuple[Wait, dict[str, Wait]]:

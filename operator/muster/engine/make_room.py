@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muster.cluster.groups import Ask, Group, Minimum, Step
+from muster.api.quantity import Amounts
+from muster.cluster.groups import Ask, Group, Minimum, Purpose, Step
 from muster.cluster.ledger import Stage
 from muster.cluster.lines import NODES, ROOM, SETTINGS, VICTIMS, Claimant, Fit
 from muster.cluster.nodes import Mask
-from muster.cluster.pods import Pod
+from muster.cluster.pods import Pod, State
 from muster.engine import quota
 from muster.engine.actions import consolidate, preempt, reclaim
 from muster.engine.choice import choose, smallest_first
@@ -67,8 +68,9 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
     cluster, step, cohort = plan.cluster, group.step, group.cohort
     assert step is not None and cohort is not None
     claimant, nominees = Claimant(group.queue, group.priority), group.held
-    may_evict = all(ask.shape.may_preempt for ask in step.asks)
-    if not nominees:
+    may_evict = group.may_preempt
+    outranked = _outranked(plan, group, step) if may_evict else []
+    if not nominees and not outranked:
         if not may_evict or not _sources(plan, claimant):
             return Outcome(causes=(claimant,) if may_evict else ())
         if plan.now < cohort.search_after:
@@ -78,15 +80,17 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
     causes: list[Hashable] = []
     note, effort = "", 0
     for exact, nodes in _choices(plan, step, nominees):
-        if hopeless := _hopeless(plan, None if nominees else claimant, exact, caps):
+        if hopeless := _hopeless(plan, None if nominees or outranked else claimant, exact, caps):
             causes, note = [*causes, *hopeless.causes], note or hopeless.note
             continue
         asked = quota.total_request(pod for ask in exact.asks for pod in ask.pods)
-        found = (action.offer(plan, group, cluster.queues.named(group.queue), asked) for action in ACTIONS if may_evict)
-        for offer in chain([NOBODY] if nominees else [], filter(None, found)):
-            result, search, why_not = _search(plan, group, exact, caps, nodes, offer)
-            if result:
-                return Outcome(_commit(plan, group, offer, result), (ROOM,))
+        found = _offers(plan, group, asked) if may_evict else ()
+        for offer in chain([NOBODY] if nominees or outranked else [], found):
+            for displaced in [[], outranked] if outranked and offer is NOBODY else [outranked]:
+                result, search, why_not = _search(plan, group, exact, caps, nodes, offer, displaced)
+                if result:
+                    _displace(plan, displaced, result, everywhere=bool(caps) or _is_entangled(exact))
+                    return Outcome(_commit(plan, group, offer, result), (ROOM,))
             note, effort = why_not or note, effort + len(search.candidates)
             if search.next_chance < math.inf:
                 cluster.alarms.set(search.next_chance, None)
@@ -97,6 +101,41 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
         ceilings.measure(plan, claimant, _sources(plan, claimant))
     cluster.withdraw([pod.uid for pod in nominees])
     return Outcome(causes=tuple(causes), note=note)
+
+
+def _offers(plan: Plan, group: Group, asked: Amounts) -> Iterator[Offer]:
+    queue = plan.cluster.queues.named(group.queue)
+    borrowers, lower = reclaim.offer(plan, group, queue, asked), preempt.offer(plan, group, queue, asked)
+    yield from filter(None, (borrowers, lower))
+    if borrowers and lower:
+        yield lower._replace(sources=borrowers.sources + lower.sources, excess=borrowers.excess)
+    yield from filter(None, [consolidate.offer(plan, group, queue, asked)])
+
+
+def _outranked(plan: Plan, group: Group, step: Step) -> list[Group]:
+    """The nominees that this could evict once they ran. Taking their room now costs nobody any work."""
+    cluster = plan.cluster
+    if not cluster.nominated or step.purpose is Purpose.ELASTIC:
+        return []
+    queue, asked = cluster.queues.named(group.queue), quota.total_request(choose(step.need, step.asks, {}))
+
+    def outranks(other: Group) -> bool:
+        if other.queue == group.queue:
+            return plan.pool.spec.preemption.priority and other.priority < group.priority
+        return reclaim.outranks(plan, group, queue, asked, cluster.queues.named(other.queue))
+
+    return [other for other in cluster.nominated if other.preemptible and not other.is_running and outranks(other)]
+
+
+def _displace(plan: Plan, nominees: list[Group], result: Result, everywhere: bool) -> None:
+    taken = set(result.placement.values())
+    for other in nominees:
+        if everywhere or any(pod.node in taken for pod in other.held):
+            plan.cluster.withdraw([pod.uid for pod in other.held])
+
+
+def _is_entangled(step: Step) -> bool:
+    return any(ask.pods[0].is_entangled for ask in step.asks)
 
 
 def _exactly(step: Step, pods: list[Pod]) -> Step:
@@ -142,12 +181,12 @@ def _too_few(most: int, step: Step) -> str:
 
 
 def _search(
-    plan: Plan, group: Group, step: Step, caps: list[quota.Cap], nodes: Mask, offer: Offer
+    plan: Plan, group: Group, step: Step, caps: list[quota.Cap], nodes: Mask, offer: Offer, displaced: list[Group]
 ) -> tuple[Result | None, Search, str]:
     cluster = plan.cluster
-    releasing = list(cluster.running.releasing.values())
+    releasing = [*cluster.running.releasing.values(), *(pod for other in displaced for pod in other.held)]
     caps = [cap._replace(used=cap.used - sum(quota.counted(cluster, cap, pod) for pod in releasing)) for cap in caps]
-    if not any(ask.pods[0].is_entangled for ask in step.asks):
+    if not _is_entangled(step):
         releasing = [pod for pod in releasing if pod.node and nodes[pod.node.index]]
     with plan.attempt() as attempt:
         attempt.lift([*group.held, *releasing])
@@ -173,8 +212,12 @@ def _commit(plan: Plan, group: Group, offer: Offer, result: Result) -> Evict | N
     for other, (queue, pods) in by_group(result).items():
         kind = "pod" if group.key.lone_uid else "PodGroup"
         whom = f"{kind} {group.key.name}" if other.key.namespace == group.key.namespace else "a job"
-        scavenged = queue.scavenges and queue.name != group.queue
-        reason, why = ("Reclaimed", "since a scavenger has only idle room") if scavenged else offer[:2]
+        reason, why = offer[:2]
+        if queue.name != group.queue and not offer.relocate:
+            reason, why = "Reclaimed", "since a scavenger has only idle room" if queue.scavenges else reclaim.WHY
+        if len(pods) == other.count(State.BOUND):
+            # Its elastic pods go too, even if the plan that doomed them is dropped.
+            pods += [pod for pod in other.pods(State.TERMINATING) if pod.uid in plan.cluster.ledger.doomed]
         message = f"Evicted for {whom} in queue {group.queue}, {why}."
         victims.append(Victim(other.key, tuple(pod.uid for pod in pods), reason, message))
         plan.cluster.doom(pods)

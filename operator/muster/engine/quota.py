@@ -8,7 +8,7 @@ from muster.api.quantity import Amounts, Percent, add, format_amount
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.assess import account_of
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group, Purpose, Step
+from muster.cluster.groups import Group, Step
 from muster.cluster.pods import Pod
 from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
 from muster.engine.choice import choose
@@ -53,8 +53,7 @@ def caps(plan: Plan, group: Group) -> list[Cap]:
         if not group.preemptible:
             used = queue.total[plan.pool.name].parts.get(NOT_PREEMPTIBLE, {})
             found += [Cap(queue, r, amount, used.get(r, 0), NOT_PREEMPTIBLE) for r, amount in queue.guaranteed.items()]
-        starting = group.step is not None and group.step.purpose is Purpose.START and not group.is_running
-        if queue.spec.max_running_groups is not None and starting:
+        if queue.spec.max_running_groups is not None and not group.is_running:
             running = sum(
                 account.groups.get(each, 0) for account in queue.total.values() for each in ("running", "nominated")
             )

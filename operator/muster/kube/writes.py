@@ -40,12 +40,16 @@ class Writer:
         patch = {"metadata": {"uid": group.uid}, "status": {"eviction": mark.to_json()}}
         await self._send("PATCH", POD_GROUPS.path(group.namespace, group.name) + "/status", patch, MERGE_PATCH)
 
-    async def evict(self, pod: Pod, grace: int) -> None:
+    async def evict(self, pod: Pod, grace: int, *, dry_run: bool = False) -> None:
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name},
-            "deleteOptions": {"gracePeriodSeconds": grace, "preconditions": {"uid": pod.uid}},
+            "deleteOptions": {
+                "gracePeriodSeconds": grace,
+                "preconditions": {"uid": pod.uid},
+                "dryRun": ["All"] if dry_run else None,
+            },
         }
         await self._send("POST", PODS.path(pod.namespace, pod.name) + "/eviction", eviction)
 

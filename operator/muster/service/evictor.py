@@ -9,7 +9,8 @@ from functools import partial
 from muster.api.duration import parse_duration
 from muster.api.kinds import POD_GROUPS, PODS
 from muster.api.names import DEFAULT_POOL
-from muster.cluster.cluster import Cluster
+from muster.cluster.cluster import STUCK_AFTER, Cluster
+from muster.cluster.groups import Group
 from muster.cluster.ledger import Stage
 from muster.cluster.pods import Pod
 from muster.engine.decisions import Evict, Victim
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 AT_ONCE = 48
 TRIES = 3
+BEGIN_WITHIN = STUCK_AFTER / 2
+"""A victim that is not begun by then is let off, since the engine will soon stop counting on it."""
 TELL_AFTER = 2.0
 """Victims' events wait this long for the preemptor's binds to go first."""
 
@@ -43,24 +46,36 @@ class Evictor:
         self.submit = self._decisions.put_nowait
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
+        async with asyncio.TaskGroup() as self._tasks:
             while True:
-                tasks.create_task(self._carry_out(await self._decisions.get()))
+                self._tasks.create_task(self._carry_out(await self._decisions.get()))
 
     async def _carry_out(self, decision: Evict) -> None:
+        deadline = time.monotonic() + BEGIN_WITHIN
         # First, so that after a crash the room is still the preemptor's.
-        await asyncio.gather(*map(self._nominate, decision.uids))
+        if error := next(filter(None, await asyncio.gather(*map(self._nominate, decision.uids))), None):
+            for victim in decision.victims:
+                self._let_off(victim, error)
+            return
         # Those that a budget may yet refuse go first, while the plan can still be dropped at no cost.
         budgeted = [self._is_budgeted(victim) for victim in decision.victims]
         tellings: list[Callable[[], None]] = []
+        workers: list[asyncio.Task[None]] = []
         for wave in (True, False):
-            remaining = iter([victim for victim, flag in zip(decision.victims, budgeted, strict=True) if flag == wave])
-            await asyncio.gather(*(self._work(decision, remaining, tellings) for _ in range(AT_ONCE)))
+            if victims := [victim for victim, flag in zip(decision.victims, budgeted, strict=True) if flag == wave]:
+                work = partial(self._work, decision, iter(victims), deadline, tellings)
+                workers += [self._tasks.create_task(work()) for _ in victims[:AT_ONCE]]
+                await asyncio.wait(workers, timeout=BEGIN_WITHIN)
+        await asyncio.gather(*workers)
         deadline = time.monotonic() + TELL_AFTER
         while time.monotonic() < deadline and any(uid in self._cluster.ledger.promises for uid in decision.uids):
             await asyncio.sleep(0.1)
         for tell in tellings:
             tell()
+
+    def _let_off(self, victim: Victim, refusal: ApiError | None = None) -> None:
+        self._cluster.pardon(victim.uids, str(refusal) if refusal else None)
+        self._changed()
 
     def _is_budgeted(self, victim: Victim) -> bool:
         return any(map(self._cluster.budgets.charged_for, self._doomed(victim)))
@@ -72,7 +87,9 @@ class Evictor:
         promises = (self._cluster.ledger.promises.get(uid) for uid in decision.uids)
         return not decision.uids or any(promise and promise.stage is Stage.NOMINATE for promise in promises)
 
-    async def _work(self, decision: Evict, victims: Iterator[Victim], tellings: list[Callable[[], None]]) -> None:
+    async def _work(
+        self, decision: Evict, victims: Iterator[Victim], deadline: float, tellings: list[Callable[[], None]]
+    ) -> None:
         for victim in victims:
             while not self._current():
                 await asyncio.sleep(0.1)
@@ -81,13 +98,13 @@ class Evictor:
             if not pods or group is None:
                 continue
             resource = group.resource
-            if not victim.marked and not self._still_wanted(decision):
-                self._cluster.pardon(victim.uids)
-                self._changed()
-                continue
-            if resource and not victim.marked:
-                mark = eviction_mark(group, victim, time.time())
-                await self._insist(partial(self._writer.mark, resource.meta, mark))
+            if not victim.marked:
+                if time.monotonic() > deadline or not self._still_wanted(decision):
+                    self._let_off(victim)
+                    continue
+                if refusal := await self._begin(group, victim, pods):
+                    self._let_off(victim, refusal)
+                    continue
             # A gang that is begun is finished. One pod alone can still be let off.
             evicted = await asyncio.gather(
                 *(self._evict(pod, must=resource is not None or len(pods) > 1) for pod in pods)
@@ -106,15 +123,34 @@ class Evictor:
             return error
         return None
 
-    async def _insist(self, request: Callable[[], Awaitable[None]]) -> None:
-        """Until it is written, or its object is gone."""
-        while (error := await self._send(request)) and error.status not in (404, 409, 422):
-            log.warning("An eviction waits for a write that failed: %s", error)
-            await asyncio.sleep(error.retry_after or 1.0)
+    async def _begin(self, group: Group, victim: Victim, pods: list[Pod]) -> ApiError | None:
+        """Mark a PodGroup, which cannot be undone; so first ask whether its budget is what the watch last said."""
+        resource = group.resource
+        if (resource or len(pods) > 1) and self._is_budgeted(victim):
+            asked = (self._insist(partial(self._writer.evict, pod, pod.grace, dry_run=True)) for pod in pods)
+            if refusal := next(filter(None, await asyncio.gather(*asked)), None):
+                return refusal
+        if resource is None:
+            return None
+        return await self._insist(partial(self._writer.mark, resource.meta, eviction_mark(group, victim, time.time())))
 
-    async def _nominate(self, uid: str) -> None:
-        if promise := self._cluster.ledger.promises.get(uid):
-            await self._insist(partial(self._writer.nominate, self._cluster.pods[uid], promise.node))
+    async def _insist(self, request: Callable[[], Awaitable[None]]) -> ApiError | None:
+        """The last error, unless it was written or its object is gone."""
+        for _ in range(TRIES):
+            error = await self._send(request)
+            if error is None or error.status in (404, 409, 422):
+                return None
+            log.warning("An eviction waits for a write that failed: %s", error)
+            if "disruption budget" in error.message:
+                break
+            await asyncio.sleep(error.retry_after or 1.0)
+        return error
+
+    async def _nominate(self, uid: str) -> ApiError | None:
+        promise = self._cluster.ledger.promises.get(uid)
+        if promise is None:
+            return None
+        return await self._insist(partial(self._writer.nominate, self._cluster.pods[uid], promise.node))
 
     async def _evict(self, pod: Pod, must: bool) -> bool:
         """Only ever through the Eviction API: a refusal never leads to a plain delete."""

@@ -4,6 +4,8 @@ from muster.api.quantity import Amounts
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.pods import State
 from muster.cluster.queues import Queue
+from muster.engine import quota
+from muster.engine.choice import affordable
 from muster.engine.plan import Plan
 from muster.engine.victims.offers import Offer, Source, sources_in
 from muster.engine.victims.units import size_of
@@ -29,6 +31,9 @@ def offer(plan: Plan, group: Group, queue: Queue, asked: Amounts) -> Offer | Non
         return other is not group and smaller and all(pod.owner and pod.stamp for pod in pods)
 
     elastic = group.step is not None and group.step.purpose is Purpose.ELASTIC
-    found = [] if elastic else sources(plan, queue, group.priority)
+    # A job that moves takes its quota with it.
+    caps = quota.caps(plan, group)
+    over_quota = quota.too_many_groups(caps) or not affordable(quota.headroom(caps), asked, 1)
+    found = [] if elastic or over_quota else sources(plan, queue, group.priority)
     why = "which needs the room in one piece. There is a place for this elsewhere"
     return Offer("Consolidated", why, found, accepts=movable, relocate=True) if found else None

@@ -14,6 +14,7 @@ from muster.engine.plan import Plan
 from muster.engine.victims.offers import Offer, Source, scavengers, sources_in
 
 Excess = dict[Queue, dict[str, float]]
+WHY = "which is due the room that this had borrowed"
 _ROUNDING = 1e-9
 
 
@@ -68,8 +69,9 @@ def _lenders(plan: Plan, leaf: Queue, asked: Amounts | None, held: Amounts) -> E
         covered = _within(plan, side, side.guaranteed, asked, held)
         guaranteed_below = guaranteed_below and (covered or not side.guaranteed)
         if within_share and not covered:
-            share = plan.share(side)
-            within_share = _within(plan, side, {r: share.get(r, 0) for r in asked or share}, asked, held)
+            # In every resource, or two queues that are each above their share of something would evict each other.
+            share = dict.fromkeys(asked or (), 0.0) | plan.share(side)
+            within_share = _within(plan, side, share, asked, held)
         by_guarantee = covered and guaranteed_below
         if by_guarantee or within_share:
             for sibling, inner in _borrowers_beside(plan, side, by_share=not by_guarantee):
@@ -84,6 +86,13 @@ def _borrowers_beside(plan: Plan, side: Queue, by_share: bool) -> list[tuple[Que
     return plan.memo(("borrowers", parent, by_share), lambda: list(_borrowers(plan, siblings, by_share)))
 
 
+def outranks(plan: Plan, group: Group, queue: Queue, asked: Amounts, other: Queue) -> bool:
+    """Whether work of the other queue would be reclaimed for this, were it running."""
+    if other.scavenges:
+        return not queue.scavenges
+    return other in _lenders(plan, queue, asked, quota.total_request(group.held))
+
+
 def sources(plan: Plan, queue: Queue, priority: int) -> list[Source]:
     return scavengers(plan, queue) + sources_in(plan, _lenders(plan, queue, None, {}))
 
@@ -92,4 +101,4 @@ def offer(plan: Plan, group: Group, queue: Queue, asked: Amounts) -> Offer | Non
     lenders = _lenders(plan, queue, asked, quota.total_request(group.held))
     found = scavengers(plan, queue) + sources_in(plan, lenders)
     excess = {lender: amounts for lender, amounts in lenders.items() if amounts}
-    return Offer("Reclaimed", "which is due the room that this had borrowed", found, excess) if found else None
+    return Offer("Reclaimed", WHY, found, excess) if found else None

@@ -17,7 +17,7 @@ def release(plan: Plan) -> list[Decision]:
         if mark and (uids := tuple(pod.uid for pod in group.marked)):
             victims.append(Victim(group.key, uids, mark.reason, mark.message, marked=True))
         pods = list(group.pods(State.BOUND))
-        if not pods or not is_overdue(group, plan.now):
+        if not pods or not is_overdue(group, plan.now) or group in cluster.nominated:
             continue
         if budget := offers.budget_in_the_way(plan, pods, offers.budgets_spoken_for(plan)):
             group.note = f"It is past its gangTimeout, but {offers.naming(budget, group)} keeps it from being released."

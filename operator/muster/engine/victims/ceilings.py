@@ -1,8 +1,8 @@
 """Skipping hopeless searches soundly.
 
-A ceiling is the room that each node would have with everything gone that one queue and priority could ever evict. A step
-that does not fit under it needs no search, whatever it asks for, and sleeps until the ceiling rises on a node that could
-take one of its pods. Comparing steps with each other instead would have to get every dimension right.
+A ceiling is the room that each node would have with everything gone that one queue and priority could ever evict. A
+step that does not fit under it needs no search, whatever it asks for, and sleeps until the ceiling rises on a node that
+could take one of its pods. Comparing steps with each other instead would have to get every dimension right.
 """
 
 from collections.abc import Iterable
