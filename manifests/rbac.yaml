@@ -10,6 +10,12 @@ rules:
 - {apiGroups: [""], resources: [nodes, namespaces], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods/binding, pods/eviction, events], verbs: [create]}
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+- {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch, patch]}
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses, csidrivers, csinodes, csistoragecapacities, volumeattachments]
+  verbs: [list, watch]
+- {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims], verbs: [list, watch]}
+- {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaims/status, resourceclaims/binding], verbs: [patch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}

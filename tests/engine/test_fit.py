@@ -185,10 +185,6 @@ def test_a_resident_pods_anti_affinity_keeps_out_a_pod_that_declares_nothing(wor
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"affinity": {"podAffinity": {m.REQUIRED: [m.term({"a": "b"})]}}}, "required pod affinity"),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "topologySpreadConstraints"),
-        ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, "persistentVolumeClaim"),
-        ({"resourceClaims": [{"name": "gpu"}]}, "resourceClaims"),
         ({"schedulingGroup": {"podGroupName": "g"}}, "schedulingGroup"),
         ({"annotations": {"muster.dev/min-member": "4"}}, "muster.dev/min-member"),
     ],

@@ -6,12 +6,12 @@ from itertools import count
 import msgspec
 
 from muster.api.duration import format_instant
-from muster.api.names import DEFAULT_POOL, STAMP_ANNOTATION
+from muster.api.names import DEFAULT_POOL, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
-from muster.engine.decisions import Bind
+from muster.engine.decisions import Bind, Evict, Prepare
 from muster.engine.explain import Explainer, Story
 from muster.engine.queue_status import queue_status
 from muster.engine.shares import update_shares
@@ -116,7 +116,33 @@ class World:
                 self.carry_out(decision)
 
     def carry_out(self, decision):
-        (self._bind if isinstance(decision, Bind) else self._evict)(decision)
+        {Bind: self._bind, Prepare: self._prepare, Evict: self._evict}[type(decision)](decision)
+
+    def _prepare(self, decision):
+        """Devices are allocated at once. Volumes wait for `bind_claim`, unless they exist."""
+        claims = self.cluster.claims
+        for uid in decision.uids:
+            pod = self.cluster.pods[uid]
+            for key in claims.volumes.unbound(pod):
+                node, volume = claims.volumes.intents[key]
+                if volume:
+                    self.edit("PersistentVolume", volume, spec={"claimRef": {"namespace": key[0], "name": key[1]}})
+                    self.bind_claim(key[1], volume)
+                else:
+                    self.edit(
+                        "PersistentVolumeClaim", key[1], metadata={"annotations": {SELECTED_NODE_ANNOTATION: node}}
+                    )
+            for key in pod.claims.devices if pod.claims else ():
+                consumers = [
+                    *claims.devices.claims[key].status.reserved_for,
+                    {"resource": "pods", "name": pod.name, "uid": uid},
+                ]
+                status = {"allocation": claims.devices.allocation(key), "reservedFor": consumers}
+                self.edit("ResourceClaim", key[1], status=msgspec.to_builtins(status))
+
+    def bind_claim(self, claim, volume):
+        completed = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+        self.edit("PersistentVolumeClaim", claim, metadata=completed, spec={"volumeName": volume})
 
     def _evict(self, decision):
         cluster = self.cluster

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from muster.api import objects
+from muster.api import devices, objects, storage
 from muster.api.names import API_VERSION
 
 T_co = TypeVar("T_co", bound=objects.Object, covariant=True)
@@ -15,6 +15,8 @@ class Kind(Generic[T_co]):
     api_version: str
     plural: str
     type: type[T_co]
+    optional: bool = False
+    """A cluster that does not serve it has none."""
 
     def path(self, namespace: str = "", name: str = "") -> str:
         root = "/apis/" if "/" in self.api_version else "/api/"
@@ -32,3 +34,19 @@ BUDGETS = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", objec
 POD_GROUPS = Kind("PodGroup", API_VERSION, "podgroups", objects.Custom)
 QUEUES = Kind("Queue", API_VERSION, "queues", objects.Custom)
 POLICIES = Kind("SchedulingPolicy", API_VERSION, "schedulingpolicies", objects.Custom)
+
+VOLUME_CLAIMS = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", storage.VolumeClaim)
+VOLUMES = Kind("PersistentVolume", "v1", "persistentvolumes", storage.PersistentVolume)
+_STORAGE = "storage.k8s.io/v1"
+STORAGE_CLASSES = Kind("StorageClass", _STORAGE, "storageclasses", storage.StorageClass, optional=True)
+STORAGE_CAPACITIES = Kind(
+    "CSIStorageCapacity", _STORAGE, "csistoragecapacities", storage.StorageCapacity, optional=True
+)
+STORAGE_DRIVERS = Kind("CSIDriver", _STORAGE, "csidrivers", storage.Driver, optional=True)
+STORAGE_NODES = Kind("CSINode", _STORAGE, "csinodes", storage.StorageNode, optional=True)
+ATTACHMENTS = Kind("VolumeAttachment", _STORAGE, "volumeattachments", storage.Attachment, optional=True)
+
+_DEVICES = "resource.k8s.io/v1"
+DEVICE_CLASSES = Kind("DeviceClass", _DEVICES, "deviceclasses", devices.DeviceClass, optional=True)
+SLICES = Kind("ResourceSlice", _DEVICES, "resourceslices", devices.ResourceSlice, optional=True)
+DEVICE_CLAIMS = Kind("ResourceClaim", _DEVICES, "resourceclaims", devices.ResourceClaim, optional=True)

@@ -17,3 +17,7 @@ ROLE_LABEL = "muster.dev/role"
 MIN_MEMBER_ANNOTATION = "muster.dev/min-member"
 PREEMPTIBLE_ANNOTATION = "muster.dev/preemptible"
 STAMP_ANNOTATION = "muster.dev/bound"
+
+SELECTED_NODE_ANNOTATION = "volume.kubernetes.io/selected-node"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+HOST_LABEL = "kubernetes.io/hostname"

@@ -4,9 +4,12 @@ from datetime import UTC, datetime
 
 from msgspec import Raw, Struct, field
 
-from muster.api.names import MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION, STAMP_ANNOTATION
+from muster.api.names import MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 
 Quantities = dict[str, str | int]
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Part(Struct, rename="camel", frozen=True, omit_defaults=True, gc=False):
@@ -23,6 +26,9 @@ class Annotations(Part, frozen=True):
     stamp: str | None = field(default=None, name=STAMP_ANNOTATION)
     min_member: str | None = field(default=None, name=MIN_MEMBER_ANNOTATION)
     preemptible: str | None = field(default=None, name=PREEMPTIBLE_ANNOTATION)
+    selected_node: str | None = field(default=None, name=SELECTED_NODE_ANNOTATION)
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
 
 
 class Meta(Part, frozen=True):
@@ -69,8 +75,14 @@ class NodeSelector(Part, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
+class WeightedNodeTerm(Part, frozen=True):
+    weight: int
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
 class NodeAffinity(Part, frozen=True):
-    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+    required: NodeSelector | None = field(default=None, name=_REQUIRED)
+    preferred: tuple[WeightedNodeTerm, ...] = field(default=(), name=_PREFERRED)
 
 
 class PodAffinityTerm(Part, frozen=True):
@@ -80,8 +92,14 @@ class PodAffinityTerm(Part, frozen=True):
     namespace_selector: LabelSelector | None = None
 
 
+class WeightedPodTerm(Part, frozen=True):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
 class PodAffinity(Part, frozen=True):
-    required: tuple[PodAffinityTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=_REQUIRED)
+    preferred: tuple[WeightedPodTerm, ...] = field(default=(), name=_PREFERRED)
 
 
 class Affinity(Part, frozen=True):
@@ -91,7 +109,14 @@ class Affinity(Part, frozen=True):
 
 
 class SpreadConstraint(Part, frozen=True):
+    topology_key: str = ""
+    max_skew: int = 1
     when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: int = 1
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
 
 
 class Toleration(Part, frozen=True):
@@ -128,17 +153,46 @@ class Present(Part, frozen=True):
     """A part of which only the presence matters."""
 
 
-class Volume(Part, frozen=True):
-    persistent_volume_claim: Present | None = None
+class Disk(Part, frozen=True):
+    """The fields that identify a disk, in every kind of volume source that has one."""
+
+    driver: str = ""
+    volume_handle: str = ""
+    pd_name: str = ""
+    volume_id: str = field(default="", name="volumeID")
+    disk_uri: str = field(default="", name="diskURI")
+    volume_path: str = ""
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = ""
+    image: str = ""
+    read_only: bool = False
+
+
+class DiskSource(Part, frozen=True):
+    gce_persistent_disk: Disk | None = None
+    aws_elastic_block_store: Disk | None = None
+    azure_disk: Disk | None = None
+    cinder: Disk | None = None
+    vsphere_volume: Disk | None = None
+    portworx_volume: Disk | None = None
+    iscsi: Disk | None = None
+    rbd: Disk | None = None
+
+
+class ClaimSource(Part, frozen=True):
+    claim_name: str
+
+
+class Volume(DiskSource, frozen=True):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
     ephemeral: Present | None = None
-    gce_persistent_disk: Present | None = None
-    aws_elastic_block_store: Present | None = None
-    azure_disk: Present | None = None
-    cinder: Present | None = None
-    vsphere_volume: Present | None = None
-    portworx_volume: Present | None = None
-    iscsi: Present | None = None
-    rbd: Present | None = None
+
+
+class PodClaim(Part, frozen=True):
+    name: str
+    resource_claim_name: str = ""
 
 
 class PodSpec(Part, frozen=True):
@@ -158,7 +212,7 @@ class PodSpec(Part, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
-    resource_claims: tuple[Present, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     workload_ref: Present | None = None
     scheduling_group: Present | None = None
 
@@ -179,6 +233,7 @@ class ContainerStatus(Part, frozen=True):
 class PodStatus(Part, frozen=True):
     phase: str = "Pending"
     nominated_node_name: str = ""
+    resource_claim_statuses: tuple[PodClaim, ...] = ()
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()

@@ -17,6 +17,8 @@ class Reason(StrEnum):
     PRIORITY_CLASS_LIMIT = "PriorityClassLimit"
     NOT_WITHIN_GUARANTEE = "NotWithinGuarantee"
     WAITING_FOR_PREEMPTION = "WaitingForPreemption"
+    WAITING_FOR_VOLUMES = "WaitingForVolumes"
+    WAITING_FOR_DEVICES = "WaitingForDevices"
     WAITING_FOR_IDLE_ROOM = "WaitingForIdleRoom"
     RATE_LIMITED = "RateLimited"
     GANG_EXCEEDS_BURST = "GangExceedsBurst"

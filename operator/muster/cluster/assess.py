@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
 
 _LIVE = (*UNPLACED, *ACTIVE)
+_READY = Wait(Reason.WAITING_FOR_VOLUMES, "Its claims are ready, and it is about to be bound.")
 
 
 def assess(cluster: Cluster, group: Group) -> int:
@@ -38,7 +39,11 @@ def assess(cluster: Cluster, group: Group) -> int:
     group.step = group.fault = None
     if waiting:
         _set_step(cluster, group, purpose, need, fault)
-    return max(0, need.size - group.count(State.WAITING, State.REFUSED)) if purpose is Purpose.REPAIR else 0
+    return (
+        max(0, need.size - group.count(State.WAITING, State.REFUSED, State.PREPARING))
+        if purpose is Purpose.REPAIR
+        else 0
+    )
 
 
 def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, fault: Wait | None) -> None:
@@ -49,7 +54,10 @@ def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, f
         new = (pod.created for pod in group.pods(*UNPLACED) if not pod.owner or pod.owner not in group.run.owners)
         group.submitted = min(new, default=group.submitted)
     group.fault = _group_fault(group) or fault or _queue_fault(cluster, group, purpose)
-    if group.fault is None:
+    preparing = list(group.pods(State.PREPARING))
+    if preparing and (group.fault or purpose is not Purpose.ELASTIC or not group.count(State.WAITING)):
+        group.fault = group.fault or next(filter(None, map(cluster.claims.awaited, preparing)), _READY)
+    elif group.fault is None:
         group.fault = _member_fault(cluster, group, need)
         # A gang under repair keeps the room of the members it has, while it waits for the rest.
         states = (State.WAITING, State.REFUSED) if group.fault else (State.WAITING,)
@@ -141,6 +149,8 @@ def own_fault(cluster: Cluster, pod: Pod) -> Wait | None:
     """Why this one pod cannot be bound, whatever its group does."""
     if pod.traits and pod.traits.state is State.REFUSED:
         return Wait(Reason.BIND_FAILED, f"The API server refused the bind: {cluster.ledger.refusals[pod.uid].message}")
+    if pod.traits and pod.traits.state is State.PREPARING:
+        return cluster.claims.awaited(pod)
     return pod.shape.fault
 
 
@@ -204,6 +214,9 @@ def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
             pending |= traits.held
         charge = Charge(queue, DEFAULT_POOL, column, traits.shape, parts)
         result[charge] = result.get(charge, 0) + len(pods)
+        for pod in pods if column == "allocated" and pods[0].claims else ():
+            for name, count in cluster.claims.devices.beyond_request(pod).items():
+                result[charge._replace(what=name)] = result.get(charge._replace(what=name), 0) + count
         if traits.state in ACTIVE:
             running_in = queue
     for vacancy in group.vacancies:

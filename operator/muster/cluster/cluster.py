@@ -15,7 +15,7 @@ from muster.cluster.assess import assess, charges
 from muster.cluster.budgets import Budgets
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.ledger import Ledger, Promise, Stage
-from muster.cluster.lines import ROOM, Lines, quota_of
+from muster.cluster.lines import NODES, ROOM, Lines, quota_of
 from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
@@ -34,6 +34,7 @@ class Cluster:
     def __init__(self) -> None:
         self.nodes = Nodes()
         self.occupancy = Occupancy(self.nodes)
+        self.claims = self.occupancy.claims
         self.queries = Queries()
         self.queues = Queues()
         self.lines = Lines()
@@ -51,6 +52,8 @@ class Cluster:
         """The groups that have pods without a node."""
         self.nominated: dict[Group, None] = {}
         """Those of them that wait for victims to go."""
+        self.preparing: dict[Group, None] = {}
+        """The groups whose claims are being written, and that have changed since a cycle last looked."""
         self.to_release: dict[Group, None] = {}
         """The groups that are past their gangTimeout, or marked for eviction."""
         self.unreleased: dict[Group, None] = {}
@@ -64,6 +67,7 @@ class Cluster:
         """The groups with pods that somebody else bound, whose queue is therefore not fixed."""
         self._freed: dict[Node, None] = {}
         self._largest: Amounts = {}
+        self._stocked = -1
 
     # Pods
 
@@ -72,18 +76,20 @@ class Cluster:
         promise = self.ledger.promises.get(pod.uid)
         if pod.state is not State.WAITING and not (old and old.state is pod.state is State.BOUND):
             self.ledger.forget(pod.uid)
-        elif promise and promise.stage is not Stage.BIND and old and (old.shape, old.group) != (pod.shape, pod.group):
+        elif promise and promise.stage is not Stage.BIND and old and (old.stated, old.group) != (pod.stated, pod.group):
             del self.ledger.promises[pod.uid]
 
         for query in pod.shape.queries:
             self.rebook(self.queries.acquire(query))
-        before = (old.node, old.shape, old.matches) if old else (None, None, None)
+        before = (old.node, old.stated, old.matches) if old else (None, None, None)
         if old:
             self._take_out(old)
         self.pods[pod.uid] = pod
         self.queries.index(pod)
+        sharers = self.claims.replace(old, pod)
         self._book(pod)
-        if before != (pod.node, pod.shape, pod.matches):
+        self.rebook(sharers)
+        if before != (pod.node, pod.stated, pod.matches):
             self.room_freed(before[0])
             if pod.node:
                 self._spoil_plans(pod, pod.node)
@@ -101,6 +107,7 @@ class Cluster:
             node = pod.node
             self.ledger.forget(uid)
             self._take_out(pod)
+            self.rebook(self.claims.replace(pod, None))
             self.room_freed(node)
             self._lost(pod, node)
             self._release_queries(pod)
@@ -109,11 +116,20 @@ class Cluster:
         """A pod took room that Muster did not give it."""
         promises, shape = self.ledger.promises, intruder.shape
         if shape.ports or any(node.used[each] > node.facts.allocatable.get(each, 0) for each in shape.request):
-            self.ledger.spoiled.update(node.pods.keys() & promises.keys())
+            self.spoil(node.pods)
         if intruder.matches or shape.repels:
             for pod in map(self.pods.__getitem__, promises):
-                if pod.matches.intersection(shape.queries) or intruder.matches.intersection(pod.shape.queries):
-                    self.ledger.spoiled.add(pod.uid)
+                pairs = (pod, intruder), (intruder, pod)
+                if any(term.query in other.matches for one, other in pairs for term in one.shape.repels):
+                    self.spoil([pod.uid])
+
+    def spoil(self, uids: Iterable[str]) -> None:
+        """Something unplanned has happened to the place that these pods may have been promised."""
+        for uid in uids:
+            if promise := self.ledger.promises.get(uid):
+                self.ledger.spoiled.add(uid)
+                if promise.stage is Stage.PREPARE:
+                    self.group(promise.owner)
 
     def _lost(self, pod: Pod, node: Node | None) -> None:
         if node and pod.group and not pod.group.lone_uid and pod.owner and pod.stamp:
@@ -144,12 +160,18 @@ class Cluster:
     def _book(self, pod: Pod) -> None:
         promise = self.ledger.promises.get(pod.uid)
         matches = self.queries.about(pod)
-        if matches != pod.matches:
+        about_to_bind = promise is not None and promise.stage in (Stage.PREPARE, Stage.BIND)
+        shape = self.claims.shape_of(pod, about_to_bind=about_to_bind) if pod.claims else pod.stated
+        if matches != pod.matches or shape is not pod.shape:
+            if pod.node and shape.request != pod.shape.request:
+                self.room_freed(pod.node, prune=False)
             self.occupancy.seat(pod, None)
-            pod.matches = matches
+            pod.matches, pod.shape = matches, shape
         # Terminating pods still hold their room: the kubelet would refuse.
         name = promise.node if promise else pod.node_name if pod.state in (State.BOUND, State.TERMINATING) else ""
         self.occupancy.seat(pod, self.nodes.named(name) if name else None)
+        for query in matches if name else ():
+            self.lines.wake(query)
         state = self._state(pod, promise)
         if state is State.TERMINATING:
             self.running.releasing[pod.uid] = pod
@@ -166,6 +188,10 @@ class Cluster:
     def _state(self, pod: Pod, promise: Promise | None) -> State:
         if promise and promise.stage is Stage.BIND:
             return State.BINDING
+        if promise and promise.stage is Stage.PREPARE:
+            return State.PREPARING
+        if pod.state is State.WAITING and pod.shape.fault:
+            return State.FAULTY
         if pod.state is State.WAITING and pod.uid in self.ledger.refusals:
             return State.REFUSED if self.ledger.refusals[pod.uid].until > self.now else State.WAITING
         leaving = pod.ends_at if pod.state is State.TERMINATING else self.ledger.doomed.get(pod.uid)
@@ -176,10 +202,11 @@ class Cluster:
         self.alarms.set(leaving + STUCK_AFTER, pod.uid)
         return State.TERMINATING
 
-    def room_freed(self, node: Node | None) -> None:
+    def room_freed(self, node: Node | None, *, prune: bool = True) -> None:
         if node is not None:
             self._freed[node] = None
-            self.nodes.prune(node)
+            if prune:
+                self.nodes.prune(node)
             self.lines.wake(ROOM)
             self.lines.nudge(self.now)
         self.version += 1
@@ -282,6 +309,8 @@ class Cluster:
             changed = set(self.queues.rebuild(now, self.pools[DEFAULT_POOL].half_life))
             self.reconsider([group for group in self.waiting | self._unstamped if group.queue in changed])
             self.lines.wake_all()
+        if self.claims.devices.stale or (self.claims.devices.classes and self._stocked != self.nodes.edition):
+            self._take_stock()
         if self._largest != self.nodes.largest:
             self._largest = self.nodes.largest
             self.reconsider(self.waiting)
@@ -297,6 +326,25 @@ class Cluster:
             )
             self._freed = {}
         self.lines.wake_if_due(now)
+
+    def _take_stock(self) -> None:
+        devices = self.claims.devices
+        published = devices.stale
+        for node in self.nodes.stock(devices.take_stock()):
+            self.node_changed(node)
+        self._stocked = self.nodes.edition
+        if published:
+            self.rebook(devices.users.waiting())
+            self.nodes.version += 1
+            self.lines.wake(ROOM)
+
+    def node_changed(self, node: Node | None) -> None:
+        if node:
+            self.spoil(node.pods)
+        self.room_freed(node)
+        self.lines.wake(ROOM)
+        self.lines.wake(NODES)
+        self.queues.usage_version += 1  # Shares move with capacity.
 
     def _refresh(self, group: Group) -> None:
         if self.groups.get(group.key) is not group:
@@ -323,6 +371,7 @@ class Cluster:
         for listed, belongs in (
             (self.waiting, waiting),
             (self.nominated, nominated),
+            (self.preparing, group.count(State.PREPARING)),
             (self._unstamped, unstamped),
             (self.unreleased, group.note),
         ):

@@ -79,7 +79,7 @@ class Charge(NamedTuple):
     pool: str
     column: Column
     what: Shape | str
-    """A shape, or for the column `groups`, what the group is."""
+    """A shape; a class of devices; or for the column `groups`, what the group is."""
     parts: tuple[Part, ...] = ()
 
 
@@ -199,7 +199,7 @@ class Group:
     @property
     def held(self) -> list[Pod]:
         """The waiting members that room is kept for."""
-        return [pod for traits, pods in self.members.items() if traits.held for pod in pods]
+        return [pod for traits, pods in self.members.items() if traits.kept for pod in pods]
 
     @property
     def marked(self) -> list[Pod]:

@@ -1,7 +1,6 @@
 """API objects in, changes to the cluster's books out."""
 
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection
 
 from muster.api import kinds, objects
 from muster.api.kinds import Kind
@@ -9,27 +8,15 @@ from muster.api.names import DEFAULT_POOL, SCHEDULER
 from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.policy import PolicySpec, PolicyStatus
 from muster.api.queue import QueueSpec, QueueStatus
+from muster.cluster.claim_intake import claim_feeds
 from muster.cluster.cluster import Cluster
-from muster.cluster.lines import NODES, ROOM
+from muster.cluster.feeds import Feed, by_name, by_namespace
+from muster.cluster.lines import ROOM
 from muster.cluster.nodes import NodeFacts
 from muster.cluster.pods import GroupKey, Pod, matters
 from muster.cluster.pools import Pool
 from muster.cluster.resources import read
 from muster.cluster.shapes import Shapes
-
-
-class Feed(NamedTuple):
-    """How the objects of one kind reach the books."""
-
-    key: Callable[[objects.Meta], Any]
-    put: Callable[[Any, Any], None]
-    """Takes the key and the object, or None for an object that is gone."""
-    known: Callable[[], Collection[Any]]
-    """The keys that the books hold, so that a fresh list can reveal deletions."""
-
-
-def _name(meta: objects.Meta) -> str:
-    return meta.name
 
 
 class Intake:
@@ -38,11 +25,11 @@ class Intake:
         self._scheduler_names = scheduler_names
         self._shapes = Shapes()
         self.feeds: dict[Kind[objects.Object], Feed] = {
-            kinds.NAMESPACES: Feed(_name, self._namespace, lambda: cluster.queries.namespace_labels),
-            kinds.PRIORITY_CLASSES: Feed(_name, self._priority_class, lambda: cluster.priorities),
-            kinds.POLICIES: Feed(_name, self._policy, lambda: cluster.pools),
+            kinds.NAMESPACES: Feed(by_name, self._namespace, lambda: cluster.queries.namespace_labels),
+            kinds.PRIORITY_CLASSES: Feed(by_name, self._priority_class, lambda: cluster.priorities),
+            kinds.POLICIES: Feed(by_name, self._policy, lambda: cluster.pools),
             kinds.QUEUES: Feed(
-                _name, self._queue, lambda: [q.name for q in cluster.queues.by_name.values() if q.resource]
+                by_name, self._queue, lambda: [q.name for q in cluster.queues.by_name.values() if q.resource]
             ),
             kinds.POD_GROUPS: Feed(
                 lambda meta: GroupKey(meta.namespace, meta.name),
@@ -50,13 +37,16 @@ class Intake:
                 lambda: [key for key, group in cluster.groups.items() if group.resource],
             ),
             kinds.BUDGETS: Feed(
-                lambda meta: (meta.namespace, meta.name),
+                by_namespace,
                 self._budget,
                 lambda: [
                     (namespace, name) for namespace, names in cluster.budgets.by_namespace.items() for name in names
                 ],
             ),
-            kinds.NODES: Feed(_name, self._node, lambda: [n.name for n in cluster.nodes.by_name.values() if n.present]),
+            kinds.NODES: Feed(
+                by_name, self._node, lambda: [n.name for n in cluster.nodes.by_name.values() if n.present]
+            ),
+            **claim_feeds(cluster),
             kinds.PODS: Feed(lambda meta: meta.uid, self._pod, lambda: cluster.pods),
         }
 
@@ -70,12 +60,7 @@ class Intake:
     def _node(self, name: str, node: objects.Node | None) -> None:
         cluster = self._cluster
         if cluster.nodes.update(name, NodeFacts.of(node) if node else None):
-            if changed := cluster.nodes.by_name.get(name):
-                cluster.ledger.spoiled.update(changed.pods.keys() & cluster.ledger.promises.keys())
-            cluster.room_freed(changed)
-            cluster.lines.wake(ROOM)
-            cluster.lines.wake(NODES)
-            cluster.queues.usage_version += 1  # Shares move with capacity.
+            cluster.node_changed(cluster.nodes.by_name.get(name))
 
     def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:
         group = self._cluster.group(key)

@@ -16,6 +16,8 @@ class Stage(Enum):
     """Kept for a gang that cannot be bound yet. Planned afresh whenever the gang is tried."""
     NOMINATE = "nominate"
     """Kept for a preemptor until its victims are gone."""
+    PREPARE = "prepare"
+    """Kept until the claims of the whole step are ready."""
     BIND = "bind"
     """A bind is on its way. It has no expiry: only the API can settle whether it took effect."""
 
@@ -26,6 +28,8 @@ class Promise(NamedTuple):
     stage: Stage
     stamp: Stamp
     expires: Instant | None = None
+    batch: tuple[str, ...] = ()
+    """While claims are prepared: the pods that are bound together with this one, or not at all."""
 
 
 class Refusal(NamedTuple):

@@ -23,6 +23,7 @@ from muster.cluster.pods import ACTIVE, GroupKey
 # What a cohort can sleep on.
 ROOM = "room"
 NODES = "nodes"
+CLAIMS = "claims"
 VICTIMS = "victims"
 TIME = "time"
 SETTINGS = "settings"
@@ -95,7 +96,7 @@ class Cohort:
 
 
 def _signature(group: Group, step: Step, fair: bool) -> Hashable:
-    if step.purpose is Purpose.REPAIR or any(traits.held for traits in group.members):
+    if step.purpose is Purpose.REPAIR or any(traits.kept for traits in group.members):
         # A cohort of its own, since room is held for these very pods.
         pods = frozenset((pod.uid, pod.shape, pod.matches) for ask in step.asks for pod in ask.pods)
         return group.key, group.fault, step.purpose, step.need, pods

@@ -48,6 +48,9 @@ class Node:
     name: str
     index: int
     facts: NodeFacts = _ABSENT
+    stated: NodeFacts = _ABSENT
+    """`facts` adds its devices, by class."""
+    devices: Amounts = field(default_factory=dict)
     pool: str = DEFAULT_POOL
     used: Amounts = field(default_factory=dict)
     foreign: Amounts = field(default_factory=dict)
@@ -72,6 +75,8 @@ class Nodes:
         self.free: dict[str, Counts] = {}
         self.version = 0
         """Rises with every change to the rows."""
+        self.edition = 0
+        """Rises with every change to the nodes' facts."""
         self._foreign: dict[str, Floats] = {}
         self._vacant: list[int] = []
         self._memo: dict[Hashable, Any] = {}
@@ -104,13 +109,33 @@ class Nodes:
     def _changed(self) -> None:
         self._memo.clear()
         self.version += 1
+        self.edition += 1
 
     def update(self, name: str, facts: NodeFacts | None) -> bool:
         """Set or delete a node. False when nothing that scheduling reads has changed, as with a heartbeat."""
         node = self.named(name)
-        if facts is not None and node.present and facts == node.facts:
+        if facts is not None and node.present and facts == node.stated:
             return False
-        node.facts = facts or _ABSENT
+        node.stated = facts or _ABSENT
+        self._rewrite(node)
+        self.prune(node)
+        return True
+
+    def stock(self, classes: dict[str, Counts]) -> list[Node]:
+        """Set how many devices of each class each node can reach. Returns the nodes that changed."""
+        rows, changed = {name: row.tolist() for name, row in classes.items()}, []
+        for node in self.by_name.values():
+            devices = {name: row[node.index] for name, row in rows.items() if row[node.index]}
+            if devices != node.devices:
+                node.devices = devices
+                self._rewrite(node)
+                changed.append(node)
+        return changed
+
+    def _rewrite(self, node: Node) -> None:
+        node.facts = stated = node.stated
+        if node.devices and stated is not _ABSENT:
+            node.facts = stated._replace(allocatable=node.devices | stated.allocatable)
         for resource in node.facts.allocatable.keys() - self.free.keys():
             self.free[resource] = np.zeros(self.size, np.int64)
             self._foreign[resource] = np.zeros(self.size)
@@ -119,8 +144,6 @@ class Nodes:
         for resource in self.free:
             self._write(node, resource)
         self._changed()
-        self.prune(node)
-        return True
 
     def prune(self, node: Node) -> None:
         """Give up the slot of a node that neither exists nor has pods."""

@@ -2,18 +2,29 @@
 
 from collections import Counter
 
+from muster.cluster.claims import Claims
 from muster.cluster.nodes import Counts, Node, Nodes
 from muster.cluster.pods import Pod
 from muster.cluster.shapes import PodQuery, Term
 from muster.cluster.tallies import Tallies
 
 
+def _count_key(index: dict[PodQuery, Counter[str]], term: Term, delta: int) -> None:
+    keys = index.setdefault(term.query, Counter())
+    keys += {term.topology_key: delta}
+    if not keys:
+        del index[term.query]
+
+
 class Occupancy:
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
         self.tallies = Tallies()
+        self.claims = Claims(nodes)
         self.repelled_by: dict[PodQuery, Counter[str]] = {}
         """The topology keys under which placed pods keep each query's pods away."""
+        self.weighed_by: dict[PodQuery, Counter[str]] = {}
+        """The same, for those that would rather have them near or far."""
 
     def seat(self, pod: Pod, node: Node | None) -> None:
         """Move the pod to a node, or off its node."""
@@ -33,10 +44,12 @@ class Occupancy:
             self.tallies.add(("matching", query), node.index, delta)
         for term in pod.shape.repels:
             self.tallies.add(("repelling", term), node.index, delta)
-            keys = self.repelled_by.setdefault(term.query, Counter())
-            keys += {term.topology_key: delta}
-            if not keys:
-                del self.repelled_by[term.query]
+            _count_key(self.repelled_by, term, delta)
+        for term, weight in pod.shape.likes_pods:
+            self.tallies.add(("weighing", term), node.index, delta * weight)
+            _count_key(self.weighed_by, term, delta)
+        if pod.claims:
+            self.claims.seat(pod, node, delta)
 
     def listening(self, protocol: str, port: int, address: str | None) -> Counts:
         """Pods that use a host port on one address, or on any if it is None."""
@@ -47,3 +60,6 @@ class Occupancy:
 
     def repelling(self, term: Term) -> Counts:
         return self.tallies.array(("repelling", term), self.nodes.size)
+
+    def weighing(self, term: Term) -> Counts:
+        return self.tallies.array(("weighing", term), self.nodes.size)

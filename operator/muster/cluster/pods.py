@@ -34,9 +34,11 @@ class State(IntEnum):
     """Still there long after its grace period. Its room is not counted on."""
     SUCCEEDED = 7
     FAILED = 8
+    PREPARING = 10
+    """It has a place, and its claims are being written."""
 
 
-UNPLACED = (State.WAITING, State.GATED, State.FAULTY, State.REFUSED)
+UNPLACED = (State.WAITING, State.GATED, State.FAULTY, State.REFUSED, State.PREPARING)
 ACTIVE = (State.BINDING, State.BOUND)
 
 
@@ -63,6 +65,47 @@ class Traits(NamedTuple):
     queue_label: str
     stamp: Stamp | None
 
+    @property
+    def kept(self) -> bool:
+        """Held, and free to be planned again."""
+        return self.held and self.state is not State.PREPARING
+
+
+Key = tuple[str, str]
+"""A namespace and a name."""
+
+
+class PodClaims(NamedTuple):
+    volumes: tuple[Key, ...]
+    devices: tuple[Key, ...]
+    generated: frozenset[Key]
+    """Those that are made for the pod, and that it must own."""
+    disks: tuple[objects.Volume, ...]
+    """Written into the pod, with no claim."""
+    unnamed: str
+    """A device claim that has yet to be made from its template."""
+
+
+def _claims(pod: objects.Pod) -> PodClaims | None:
+    namespace, volumes, devices, disks, unnamed = pod.metadata.namespace, {}, {}, [], ""
+    for volume in pod.spec.volumes:
+        if volume.persistent_volume_claim:
+            volumes[namespace, volume.persistent_volume_claim.claim_name] = False
+        elif volume.ephemeral:
+            volumes[namespace, f"{pod.metadata.name}-{volume.name}"] = True
+        elif volume != objects.Volume(name=volume.name):
+            disks.append(volume)
+    made = {each.name: each.resource_claim_name for each in pod.status.resource_claim_statuses}
+    for claim in pod.spec.resource_claims:
+        if name := claim.resource_claim_name or made.get(claim.name):
+            devices[namespace, name] = not claim.resource_claim_name
+        elif name is None:
+            unnamed = claim.name
+    if not (volumes or devices or disks or unnamed):
+        return None
+    generated = frozenset(key for key, own in (*volumes.items(), *devices.items()) if own)
+    return PodClaims(tuple(volumes), tuple(devices), generated, tuple(disks), unnamed)
+
 
 def _state(pod: objects.Pod, shape: Shape) -> State:
     if pod.status.phase == "Succeeded":
@@ -88,10 +131,11 @@ def matters(pod: objects.Pod, ours: bool) -> bool:
 
 
 class Pod:
-    """Replaced whole by each event. Only `node`, `matches` and `traits` change, as the cluster books it."""
+    """Replaced whole by each event. Only `node`, `shape`, `matches` and `traits` change, as the cluster books it."""
 
     __slots__ = (
         "bound_at",
+        "claims",
         "condition",
         "created",
         "ends_at",
@@ -112,6 +156,7 @@ class Pod:
         "stamp",
         "started",
         "state",
+        "stated",
         "traits",
         "uid",
     )
@@ -131,7 +176,9 @@ class Pod:
         self.started = pod.status.phase != "Pending"
         self.ready = any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
         self.nominated = pod.status.nominated_node_name
-        self.shape = shape
+        self.stated = self.shape = shape
+        """`shape` adds what its claims imply."""
+        self.claims = _claims(pod) if pod.spec.volumes or pod.spec.resource_claims else None
         self.state = _state(pod, shape)
         self.node_name = intern(pod.spec.node_name)
 
@@ -154,6 +201,9 @@ class Pod:
         """The affinity queries that are about this pod."""
         self.traits: Traits | None = None
 
+    def owns(self, meta: objects.Meta) -> bool:
+        return any(owner.controller and owner.uid == self.uid for owner in meta.owner_references)
+
     @property
     def role(self) -> str:
         return self.labels.get(ROLE_LABEL, "")
@@ -161,7 +211,7 @@ class Pod:
     @property
     def is_entangled(self) -> bool:
         """Whether more than resources can stand between it and another pod."""
-        return bool(self.matches or self.shape.repels or self.shape.ports)
+        return bool(self.matches or self.claims or self.shape.ports or self.shape.queries)
 
     def __repr__(self) -> str:
         return f"<Pod {self.namespace}/{self.name}>"

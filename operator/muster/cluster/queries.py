@@ -47,6 +47,8 @@ class Queries:
     def is_about(self, query: PodQuery, pod: Pod) -> bool:
         if query.selector is None or not matches(query.selector, pod.labels):
             return False
+        if (query.live_only and pod.ends_at is not None) or not all(self.is_about(each, pod) for each in query.also):
+            return False
         if pod.namespace in query.namespaces:
             return True
         labels = self.namespace_labels.get(pod.namespace, {})

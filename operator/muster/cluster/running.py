@@ -15,7 +15,7 @@ class Running:
         """True if the group is or was a possible victim."""
         old, new = group.listed_as, None
         for charge in group.charges:
-            if charge.what == "running":
+            if (charge.column, charge.what) == ("groups", "running"):
                 terms = next(
                     (traits.stamp for traits in group.members if traits.state in ACTIVE and traits.stamp), group
                 )

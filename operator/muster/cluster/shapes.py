@@ -1,5 +1,6 @@
 """What a pod asks for, interned: batch pods come in few shapes, so most work is done once for each."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -20,19 +21,33 @@ class NodeConstraints(NamedTuple):
     selector: Selector
     affinity: objects.NodeSelector | None
     tolerations: tuple[objects.Toleration, ...]
+    reaches: tuple[tuple[str, objects.NodeSelector], ...] = ()
+    """The nodes from which each of its bound volumes and allocated devices can be reached, and what that is."""
 
 
 class PodQuery(NamedTuple):
-    """Which pods an affinity term is about. Without a selector it is about none."""
+    """Which pods a rule is about. Without a selector it is about none."""
 
     selector: Selector | None
     namespaces: frozenset[str]
     namespace_selector: Selector | None
+    also: tuple["PodQuery", ...] = ()
+    """Queries that must be about the pod as well."""
+    live_only: bool = False
 
 
 class Term(NamedTuple):
     query: PodQuery
     topology_key: str
+
+
+class Spread(NamedTuple):
+    term: Term
+    max_skew: int
+    min_domains: int
+    required: bool
+    honours_affinity: bool
+    honours_taints: bool
 
 
 @dataclass(frozen=True, eq=False, slots=True, weakref_slot=True)
@@ -45,12 +60,27 @@ class Shape:
     constraints: NodeConstraints
     ports: tuple[objects.Port, ...]
     repels: tuple[Term, ...]
+    attracts: tuple[Term, ...]
+    """All have one query, since a pod counts only if every term is about it."""
+    spreads: tuple[Spread, ...]
+    likes_nodes: tuple[objects.WeightedNodeTerm, ...]
+    likes_pods: tuple[tuple[Term, int], ...]
+    """With a weight, which is negative for anti-affinity."""
     fault: Wait | None
     """Set when no node can be chosen for such a pod."""
+    claims: tuple[Hashable, ...] = ()
+    """Enough about its volume and device claims that pods of one shape are interchangeable."""
+
+    @property
+    def awaits(self) -> list[PodQuery]:
+        """The pods whose arrival on a node could let such a pod in."""
+        return [term.query for term in (*self.attracts[:1], *(each.term for each in self.spreads))]
 
     @property
     def queries(self) -> list[PodQuery]:
-        return [term.query for term in self.repels]
+        if not (self.repels or self.attracts or self.spreads or self.likes_pods):
+            return []
+        return [*self.awaits, *(term.query for term in self.repels), *(term.query for term, _ in self.likes_pods)]
 
 
 def _term(term: objects.PodAffinityTerm, namespace: str) -> Term:
@@ -62,6 +92,28 @@ def _term(term: objects.PodAffinityTerm, namespace: str) -> Term:
         None if namespace_labels is None else selector.from_object(namespace_labels),
     )
     return Term(query, term.topology_key)
+
+
+def _jointly(terms: list[Term]) -> tuple[Term, ...]:
+    queries = list(dict.fromkeys(term.query for term in terms))
+    return tuple(Term(queries[0]._replace(also=tuple(queries[1:])), term.topology_key) for term in terms)
+
+
+def _spread(constraint: objects.SpreadConstraint, meta: objects.Meta) -> Spread:
+    chosen = None
+    if constraint.label_selector is not None:
+        own = selector.from_labels({key: meta.labels[key] for key in constraint.match_label_keys if key in meta.labels})
+        chosen = selector.from_object(constraint.label_selector) + own
+    # Here an empty selector counts no pods.
+    query = PodQuery(chosen or None, frozenset([meta.namespace]), None, live_only=True)
+    return Spread(
+        Term(query, constraint.topology_key),
+        constraint.max_skew,
+        constraint.min_domains,
+        constraint.when_unsatisfiable == "DoNotSchedule",
+        constraint.node_affinity_policy == "Honor",
+        constraint.node_taints_policy == "Honor",
+    )
 
 
 def _host_ports(spec: objects.PodSpec) -> tuple[objects.Port, ...]:
@@ -85,17 +137,11 @@ def _invalid(pod: objects.Pod) -> Wait | None:
 def _unsupported(pod: objects.Pod) -> Wait | None:
     spec = pod.spec
     used = {
-        "required pod affinity": spec.affinity.pod_affinity.required,
-        "topologySpreadConstraints with DoNotSchedule": any(
-            each.when_unsatisfiable == "DoNotSchedule" for each in spec.topology_spread_constraints
-        ),
-        "resourceClaims": spec.resource_claims,
         "workloadRef": spec.workload_ref,
         "schedulingGroup": spec.scheduling_group,
         f"the annotation {MIN_MEMBER_ANNOTATION}": pod.metadata.annotations.min_member is not None,
     }
     names = [name for name, present in used.items() if present]
-    names += sorted({f"{kind} volumes" for volume in spec.volumes for kind in msgspec.to_builtins(volume)})
     if not names:
         return None
     return Wait(Reason.UNSUPPORTED, f"Muster cannot evaluate {', '.join(names)}. Remove it, or use another scheduler.")
@@ -112,7 +158,12 @@ class Shapes:
         spec, status = pod.spec, pod.status
         source = self._encode(
             (
-                msgspec.structs.replace(spec, node_name="", scheduling_gates=()),
+                msgspec.structs.replace(spec, node_name="", scheduling_gates=(), volumes=(), resource_claims=()),
+                [
+                    pod.metadata.labels.get(key)
+                    for each in spec.topology_spread_constraints
+                    for key in each.match_label_keys
+                ],
                 pod.metadata.namespace,
                 pod.metadata.annotations.min_member,
                 pod.metadata.annotations.preemptible,
@@ -129,7 +180,7 @@ class Shapes:
         return shape
 
     def _build(self, pod: objects.Pod) -> Shape:
-        spec, affinity = pod.spec, pod.spec.affinity
+        spec, affinity, namespace = pod.spec, pod.spec.affinity, pod.metadata.namespace
         request = effective_request(pod)
         rest = (
             spec.priority,
@@ -140,7 +191,15 @@ class Shapes:
                 selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
             ),
             _host_ports(spec),
-            tuple(_term(term, pod.metadata.namespace) for term in affinity.pod_anti_affinity.required),
+            tuple(_term(term, namespace) for term in affinity.pod_anti_affinity.required),
+            _jointly([_term(term, namespace) for term in affinity.pod_affinity.required]),
+            tuple(_spread(each, pod.metadata) for each in spec.topology_spread_constraints),
+            affinity.node_affinity.preferred,
+            tuple(
+                (_term(each.pod_affinity_term, namespace), sign * each.weight)
+                for sign, rules in ((1, affinity.pod_affinity), (-1, affinity.pod_anti_affinity))
+                for each in rules.preferred
+            ),
             _invalid(pod) or _unsupported(pod),
         )
         return self._by_content.setdefault((*request.items(), rest), Shape(request, *rest))

@@ -39,6 +39,6 @@ def deadline(group: Group) -> Instant | None:
 def is_overdue(group: Group, now: Instant) -> bool:
     """A Deployment's pods are never released: they serve traffic, and would only be recreated."""
     at = deadline(group)
-    if at is None or at > now or group.count(State.BINDING):
+    if at is None or at > now or group.count(State.BINDING, State.PREPARING):
         return False
     return not any(pod.owner_kind == "ReplicaSet" for pod in group.pods(State.BOUND))

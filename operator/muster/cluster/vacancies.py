@@ -14,6 +14,7 @@ KEPT_FOR = 30.0
 def note(group: Group, pod: Pod, node: Node, now: float) -> Vacancy:
     stand_in = copy.copy(pod)
     stand_in.uid, stand_in.node, stand_in.traits = f"vacancy:{pod.uid}", None, None
+    stand_in.claims = None
     group.vacancies += (vacancy := Vacancy(stand_in, node, now + KEPT_FOR),)
     return vacancy
 

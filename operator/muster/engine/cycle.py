@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from muster.api.duration import Instant
 from muster.cluster.cluster import Cluster
 from muster.engine.actions.allocate import allocate
+from muster.engine.actions.proceed import proceed
 from muster.engine.actions.release import release
 from muster.engine.actions.repair import repair
 from muster.engine.decisions import Decision
@@ -22,7 +23,7 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
     settings, turns = cluster.queues.version, allocate(plan)
     # If a queue or the policy is edited, the plan's view of them is out of date.
     while cluster.queues.version == settings:
-        urgent, turn = repair(plan) + release(plan), next(turns, None)
+        urgent, turn = proceed(plan) + repair(plan) + release(plan), next(turns, None)
         yield urgent + (turn or [])
         if turn is None:
             return
@@ -33,4 +34,4 @@ def has_work(cluster: Cluster) -> bool:
     """Whether another cycle would try anything."""
     lines = cluster.lines
     hopeful = lines.ceilings_stale or lines.usage_checked != cluster.queues.usage_version
-    return bool(lines.awake or lines.repairs or cluster.to_release or hopeful)
+    return bool(lines.awake or lines.repairs or cluster.to_release or cluster.preparing or hopeful)

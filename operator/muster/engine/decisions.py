@@ -12,6 +12,13 @@ class Bind(NamedTuple):
     uids: tuple[str, ...]
 
 
+class Prepare(NamedTuple):
+    """Write the claims of these pods as they are planned. A later cycle binds them, once all are ready."""
+
+    group: GroupKey
+    uids: tuple[str, ...]
+
+
 class Victim(NamedTuple):
     """Pods of one group. Once it is marked, they are all evicted, whatever becomes of the plan."""
 
@@ -32,4 +39,4 @@ class Evict(NamedTuple):
     victims: tuple[Victim, ...]
 
 
-Decision = Bind | Evict
+Decision = Bind | Prepare | Evict

@@ -13,7 +13,7 @@ from muster.engine import quota
 from muster.engine.choice import choose
 from muster.engine.filters import NODE_FILTERS, ROOM_FILTERS, eligible
 from muster.engine.filters.verdict import Verdict
-from muster.engine.placement import place_most
+from muster.engine.placement import over_headroom, place_most
 from muster.engine.plan import Plan
 
 MOST_CAUSES = 5
@@ -25,9 +25,11 @@ def diagnose(plan: Plan, group: Group) -> Wait | None:
     assert step is not None
     with plan.attempt() as attempt:
         attempt.lift(group.held)
-        placed = place_most(attempt, step, quota.headroom(quota.caps(plan, group)), plan.candidates)
+        caps = quota.caps(plan, group)
+        placed = place_most(attempt, step, quota.headroom(caps), plan.candidates)
         if len(placed) == step.need.size:
-            return None
+            asked = over_headroom(cluster, placed, quota.headroom(caps))
+            return quota.over_limit_by(caps, asked) if asked else None
         left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]
         causes = _causes(cluster, left[0], plan.candidates)
         sentences = [f"{len(placed):,} of {plural(step.need.size, 'pod fits', 'pods fit')}.", _counted(causes)]
@@ -46,6 +48,8 @@ def _causes(cluster: Cluster, pod: Pod, candidates: Mask) -> list[tuple[Verdict,
         found: dict[str, tuple[Verdict, Mask]] = {}
         for verdict in (verdict for check in filters for verdict in check(cluster, pod)):
             ruled_out = remaining & (verdict.bound <= 0)
+            for index in np.flatnonzero(remaining & ~ruled_out) if verdict.confirm else ():
+                ruled_out[index] = verdict.confirm and not verdict.confirm(pod, cluster.nodes.at(int(index)))
             if ruled_out.any():
                 remaining &= ~ruled_out
                 found[verdict.many] = verdict, ruled_out | found.get(verdict.many, (verdict, ruled_out))[1]

@@ -35,7 +35,7 @@ class Story(NamedTuple):
 
     def pods(self, cluster: Cluster) -> Iterator[tuple[Pod, Wait]]:
         """Each waiting member's reason. A gated pod keeps the one that the API server gave it."""
-        for pod in self.group.pods(State.WAITING, State.FAULTY, State.REFUSED):
+        for pod in self.group.pods(State.WAITING, State.FAULTY, State.REFUSED, State.PREPARING):
             if wait := own_fault(cluster, pod) or self.beyond_limit.get(pod.uid) or self.wait:
                 yield pod, wait
 

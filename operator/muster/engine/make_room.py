@@ -188,7 +188,7 @@ def _search(
     caps = [cap._replace(used=cap.used - sum(quota.counted(cluster, cap, pod) for pod in releasing)) for cap in caps]
     if not _is_entangled(step):
         releasing = [pod for pod in releasing if pod.node and nodes[pod.node.index]]
-    with plan.attempt() as attempt:
+    with plan.attempt() as attempt, cluster.claims.hoping():
         attempt.lift([*group.held, *releasing])
         search = Search(attempt, step, caps, nodes, offer)
         if result := search.run():

@@ -1,18 +1,22 @@
 """Finding nodes for a whole step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+import numpy as np
+
 from muster.api.policy import Placement
-from muster.api.quantity import Amounts
+from muster.api.quantity import Amounts, add
+from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Ask, Step
-from muster.cluster.nodes import Mask
+from muster.cluster.nodes import Counts, Mask
 from muster.cluster.pods import Pod
 from muster.engine.choice import choose, smallest_first, within
-from muster.engine.plan import Attempt
+from muster.engine.plan import Attempt, Plan
 from muster.engine.ranking import Ranking
 
 REORDERINGS = 4
+DOMAINS = 16
 # The search for a tight fit of unlike pods: the largest gang, the nodes tried for each pod, and the steps in all.
 SEARCH_PODS = 16
 SEARCH_WIDTH = 6
@@ -21,25 +25,86 @@ SEARCH_STEPS = 200
 _PACK = Placement()
 
 
+Where = Callable[[Pod], Mask]
+"""The candidate nodes for each pod. It gives one object for one answer, so that rankings can be used again."""
+
+
 def place_most(attempt: Attempt, step: Step, headroom: Amounts, candidates: Mask) -> list[Pod]:
     """Place as much of the step as one greedy pass can."""
-    asks = _hardest_first(attempt, step, candidates)[0] if len(step.asks) > 1 else step.asks
-    return _greedy(attempt, step, asks, headroom, candidates, attempt.plan.pool.spec.placement)
+    where, placement = _everyone(candidates), attempt.plan.pool.spec.placement
+    asks = _hardest_first(attempt, step, where)[0] if len(step.asks) > 1 else step.asks
+    return _greedy(attempt, step, asks, headroom, where, placement)
 
 
 def place(attempt: Attempt, step: Step, headroom: Amounts, candidates: Mask) -> list[Pod] | None:
-    """Place all of the step, or nothing.
+    """Place all of the step, or nothing."""
+    start = attempt.checkpoint()
+    for where in _scopes(attempt, step, candidates):
+        if placed := _place_within(attempt, step, headroom, where):
+            if not over_headroom(attempt.plan.cluster, placed, headroom):
+                return placed
+            attempt.roll_back(start)
+    return None
 
-    Like pods need one greedy pass. For unlike pods that pass can take the only node that another member could use, so
-    other orders are tried, and for a small gang, other nodes.
+
+def over_headroom(cluster: Cluster, placed: list[Pod], headroom: Amounts) -> Amounts | None:
+    """What the pods take, if it is too much. How many devices some claims take is known only once they are placed."""
+    total: Amounts = {}
+    for pod in placed if headroom else ():
+        if pod.claims:
+            add(total, pod.shape.request)
+            add(total, cluster.claims.devices.beyond_request(pod))
+    return total if any(amount > headroom.get(name, amount) for name, amount in total.items()) else None
+
+
+def _everyone(candidates: Mask) -> Where:
+    return lambda _: candidates
+
+
+def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
+    """First anywhere. But where members follow each other, the first may pick a domain too small for the rest."""
+    yield _everyone(candidates)
+    plan = attempt.plan
+    terms = [t for ask in step.asks for t in ask.shape.attracts if any(t.query in a.pods[0].matches for a in step.asks)]
+    if not terms or step.need.size == 1:
+        return
+
+    def follows(pod: Pod) -> bool:
+        return any(term in pod.shape.attracts or term.query in pod.matches for term in terms)
+
+    codes = max((plan.cluster.nodes.column(key) for _, key in terms), key=lambda column: len(column.values)).codes
+    tied = [ask for ask in step.asks if follows(ask.pods[0])]
+    needed = step.need.size - sum(len(ask.pods) for ask in step.asks if not follows(ask.pods[0]))
+    for domain in roomy_domains(plan, tied, needed, codes, candidates)[:DOMAINS]:
+        inside = candidates & (codes == domain)
+        yield lambda pod, inside=inside: inside if follows(pod) else candidates  # type: ignore[misc]
+
+
+def roomy_domains(plan: Plan, asks: Sequence[Ask], needed: int, codes: Counts, candidates: Mask) -> list[int]:
+    """The domains that may hold so many of these pods, the roomiest first."""
+    rooms = [
+        plan.ranking(ask.pods[0], candidates, plan.pool.spec.placement).room.clip(0, len(ask.pods)) for ask in asks
+    ]
+    sums = [np.bincount(codes, room) for room in rooms]
+    enough = np.sum([each.clip(max=len(ask.pods)) for each, ask in zip(sums, asks, strict=True)], axis=0) >= max(
+        1, needed
+    )
+    return [int(domain) for domain in np.argsort(-np.sum(sums, axis=0), kind="stable") if domain and enough[domain]]
+
+
+def _place_within(attempt: Attempt, step: Step, headroom: Amounts, where: Where) -> list[Pod] | None:
+    """Like pods need one greedy pass.
+
+    For unlike pods that pass can take the only node that another member could use, so other orders are tried, and for
+    a small gang, other nodes.
     """
-    asks, places = _hardest_first(attempt, step, candidates)
+    asks, places = _hardest_first(attempt, step, where)
     if places < step.need.size:
         return None
     start = attempt.checkpoint()
     for order, placement in _orders(attempt, step, asks):
         for _ in range(min(REORDERINGS, len(asks))):
-            placed = _greedy(attempt, step, order, headroom, candidates, placement)
+            placed = _greedy(attempt, step, order, headroom, where, placement)
             if len(placed) == step.need.size:
                 return placed
             # Whoever was left out goes first next time.
@@ -47,19 +112,21 @@ def place(attempt: Attempt, step: Step, headroom: Amounts, candidates: Mask) -> 
             attempt.roll_back(start)
     if len(asks) > 1 and step.need.size <= SEARCH_PODS:
         pods = within(attempt.plan.cluster.nodes, step._replace(asks=tuple(asks)), headroom)
-        if pods and any(islice(_search(attempt, pods, candidates), SEARCH_STEPS)):
+        if pods and any(islice(_search(attempt, pods, where), SEARCH_STEPS)):
             return pods
         attempt.roll_back(start)
     return None
 
 
-def _hardest_first(attempt: Attempt, step: Step, candidates: Mask) -> tuple[list[Ask], int]:
+def _hardest_first(attempt: Attempt, step: Step, where: Where) -> tuple[list[Ask], int]:
     """The asks with the fewest places first, and an upper bound on the pods that fit."""
-    plan = attempt.plan
+    plan, placement = attempt.plan, attempt.plan.pool.spec.placement
     asks = step.asks if len(step.asks) == 1 else smallest_first(plan.cluster.nodes, step.asks)[::-1]
-    places = [plan.ranking(ask.pods[0], candidates, plan.pool.spec.placement).places(step.need.size) for ask in asks]
+    places = [plan.ranking(ask.pods[0], where(ask.pods[0]), placement).places(step.need.size) for ask in asks]
     bound = sum(min(count, len(ask.pods)) for count, ask in zip(places, asks, strict=True))
-    return [asks[index] for index in sorted(range(len(asks)), key=places.__getitem__)], bound
+    # One that must be near other members can go only after them.
+    late = [any(term.query not in ask.pods[0].matches for term in ask.shape.attracts) for ask in asks]
+    return [asks[index] for index in sorted(range(len(asks)), key=lambda index: (late[index], places[index]))], bound
 
 
 def _orders(attempt: Attempt, step: Step, hardest: list[Ask]) -> Iterator[tuple[Sequence[Ask], Placement]]:
@@ -75,17 +142,17 @@ def _orders(attempt: Attempt, step: Step, hardest: list[Ask]) -> Iterator[tuple[
 
 
 def _greedy(
-    attempt: Attempt, step: Step, asks: Sequence[Ask], headroom: Amounts, candidates: Mask, placement: Placement
+    attempt: Attempt, step: Step, asks: Sequence[Ask], headroom: Amounts, where: Where, placement: Placement
 ) -> list[Pod]:
-    return choose(step.need, asks, headroom, lambda pods: attempt.place(pods, candidates, placement))
+    return choose(step.need, asks, headroom, lambda pods: attempt.place(pods, where(pods[0]), placement))
 
 
-def _search(attempt: Attempt, pods: list[Pod], candidates: Mask) -> Iterator[bool]:
+def _search(attempt: Attempt, pods: list[Pod], where: Where) -> Iterator[bool]:
     """Depth-first over each pod's best nodes. Yields at every step: True when all are placed."""
     yield not pods
     if pods:
-        start = attempt.checkpoint()
-        for node in Ranking(attempt.plan.cluster, pods[0], candidates, _PACK).alternatives(SEARCH_WIDTH):
-            attempt.move(pods[0], node)
-            yield from _search(attempt, pods[1:], candidates)
+        start, pod = attempt.checkpoint(), pods[0]
+        for node in Ranking(attempt.plan.cluster, pod, where(pod), _PACK).alternatives(pod, SEARCH_WIDTH):
+            attempt.move(pod, node)
+            yield from _search(attempt, pods[1:], where)
             attempt.roll_back(start)

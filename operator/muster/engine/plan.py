@@ -17,11 +17,14 @@ from muster.cluster.ledger import Promise, Stage
 from muster.cluster.nodes import Mask, Node
 from muster.cluster.pods import Pod, short_id
 from muster.cluster.queues import Queue
-from muster.engine.decisions import Bind
+from muster.engine.decisions import Bind, Prepare
 from muster.engine.ranking import Ranking
 from muster.engine.shares import update_shares
 
 T = TypeVar("T")
+
+PREPARE_WITHIN = 600.0
+"""Seconds for volumes to be provisioned, as in kube-scheduler."""
 
 
 class Plan:
@@ -67,7 +70,7 @@ class Plan:
 
     def ranking(self, pod: Pod, candidates: Mask, placement: Placement) -> Ranking:
         """The last ranking serves again for a like pod, as long as only its own choices have changed the nodes."""
-        kind, version = (pod.shape, pod.matches), self.cluster.nodes.version
+        kind, version = (pod.shape, pod.matches, self.cluster.claims.hopeful), self.cluster.nodes.version
         last = self._ranked
         if (
             self._ranking is None
@@ -94,13 +97,18 @@ class Plan:
             stamp = group.stamp(
                 short_id(pods[0].uid) if pods else "", max(int(self.now), run.started + 1 if run else 0)
             )
-        promises = {pod: Promise(group.key, pod.node.name, stage, stamp, expires) for pod in pods if pod.node}
+        batch = tuple(pod.uid for pod in pods) if stage is Stage.PREPARE else ()
+        promises = {pod: Promise(group.key, pod.node.name, stage, stamp, expires, batch) for pod in pods if pod.node}
         self.cluster.promise(group, promises)
         self.cluster.settle(self.now)
 
-    def bind(self, group: Group, pods: Sequence[Pod]) -> Bind:
+    def bind(self, group: Group, pods: Sequence[Pod]) -> Bind | Prepare:
+        uids = tuple(pod.uid for pod in pods)
+        if any(pod.claims and self.cluster.claims.awaited(pod) for pod in pods):
+            self.promise(group, pods, Stage.PREPARE, self.now + PREPARE_WITHIN)
+            return Prepare(group.key, uids)
         self.promise(group, pods, Stage.BIND)
-        return Bind(group.key, tuple(pod.uid for pod in pods))
+        return Bind(group.key, uids)
 
 
 class Attempt:
@@ -132,7 +140,7 @@ class Attempt:
         ranking = self.plan.ranking(pods[0], candidates, placement)
         placed = 0
         for pod in pods:
-            if (node := ranking.take()) is None:
+            if (node := ranking.take(pod)) is None:
                 break
             self.move(pod, node)
             placed += 1

@@ -65,11 +65,13 @@ def caps(plan: Plan, group: Group) -> list[Cap]:
 
 def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:
     """How much of the cap a placed pod uses."""
-    if pod.group is None or cap.resource not in pod.shape.request:
+    amount = pod.shape.request.get(cap.resource, 0)
+    if pod.claims:
+        amount += cluster.claims.devices.beyond_request(pod).get(cap.resource, 0)
+    if pod.group is None or not amount:
         return 0
     queue, parts = account_of(cluster, pod)
-    inside = cap.queue in cluster.queues.named(queue).path and (cap.part is None or cap.part in parts)
-    return pod.shape.request[cap.resource] if inside else 0
+    return amount if cap.queue in cluster.queues.named(queue).path and (cap.part is None or cap.part in parts) else 0
 
 
 def headroom(limits: Iterable[Cap]) -> Amounts:

@@ -1,7 +1,8 @@
 """The nodes in order of preference for pods of one shape, worked out once for a whole run of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from muster.cluster.cluster import Cluster
 from muster.cluster.nodes import CEILING, Floats, Mask, Node, Nodes
 from muster.cluster.pods import Pod
 from muster.cluster.shapes import Shape
+from muster.engine import preferences
 from muster.engine.filters import ROOM_FILTERS, eligible
 from muster.engine.filters.verdict import Filter
 
@@ -43,8 +45,10 @@ def _costs(nodes: Nodes, shape: Shape, placement: Placement) -> tuple[Floats, Fl
 
 class Ranking:
     def __init__(self, cluster: Cluster, pod: Pod, candidates: Mask, placement: Placement) -> None:
-        self._cluster, self._pod = cluster, pod
+        self._cluster = cluster
         self._coupled: list[Filter] = []
+        self._confirms: list[Callable[[Pod, Node], bool]] = []
+        self._choosy = bool(preferences.likings(cluster, pod))
         self.room = (eligible(cluster, pod) & candidates) * CEILING
         """How many such pods each node takes, at most."""
         for check in ROOM_FILTERS:
@@ -52,7 +56,9 @@ class Ranking:
             if any(verdict.coupled for verdict in verdicts):
                 self._coupled.append(check)
             for verdict in verdicts:
-                if not verdict.coupled:
+                if verdict.confirm:
+                    self._confirms.append(verdict.confirm)
+                elif not verdict.coupled:
                     np.minimum(self.room, verdict.counts, out=self.room)
         self._cost, self._change = _costs(cluster.nodes, pod.shape, placement)
         self._cost[self.room <= 0] = math.inf
@@ -61,28 +67,42 @@ class Ranking:
         """An upper bound on how many such pods fit, counting no node for more than `enough`."""
         return int(self.room.clip(0, enough).sum())
 
-    def _current_cost(self) -> Floats:
+    def _possible(self, pod: Pod) -> Floats:
+        """The costs, with the nodes ruled out that the pods placed so far rule out."""
         cost = self._cost
         for check in self._coupled:
-            for verdict in check(self._cluster, self._pod):
+            for verdict in check(self._cluster, pod):
                 if verdict.coupled:
                     cost = np.where(verdict.bound, cost, math.inf)
         return cost
 
-    def take(self) -> Node | None:
-        """The best node. The caller must place the pod there before it asks again."""
-        cost = self._current_cost()
-        index = int(cost.argmin()) if len(cost) else None
-        if index is None or cost[index] == math.inf:
-            return None
-        self.room[index] -= 1
-        self._cost[index] += self._change[index] if self.room[index] else math.inf
-        return self._cluster.nodes.at(index)
+    def _confirmed(self, pod: Pod, index: int) -> bool:
+        if all(confirm(pod, self._cluster.nodes.at(index)) for confirm in self._confirms):
+            return True
+        self.room[index], self._cost[index] = 0, math.inf
+        return False
 
-    def alternatives(self, most: int) -> Iterator[Node]:
+    def take(self, pod: Pod) -> Node | None:
+        """The best node. The caller must place the pod there before it asks again."""
+        cost = self._possible(pod)
+        likings = preferences.likings(self._cluster, pod) if self._choosy else None
+        while len(cost):
+            liked = np.where(preferences.favourites(likings, cost < math.inf), cost, math.inf) if likings else cost
+            index = int(liked.argmin())
+            if liked[index] == math.inf:
+                break
+            if not self._confirms or self._confirmed(pod, index):
+                self.room[index] -= 1
+                self._cost[index] += self._change[index] if self.room[index] else math.inf
+                return self._cluster.nodes.at(index)
+            cost[index] = math.inf
+        return None
+
+    def alternatives(self, pod: Pod, most: int) -> list[Node]:
         """The best few nodes, passing over all but two of those that look the same."""
-        cost = self._current_cost()
+        cost = self._possible(pod)
         order = np.argsort(cost, kind="stable")[: np.count_nonzero(cost < math.inf)]
         distinct = np.ones(len(order), np.bool_)
         distinct[2:] = cost[order[2:]] != cost[order[:-2]]
-        return (self._cluster.nodes.at(index) for index in order[distinct][:most])
+        confirmed = (index for index in order[distinct] if self._confirmed(pod, index))
+        return [self._cluster.nodes.at(index) for index in islice(confirmed, most)]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.lines import ROOM
+from muster.cluster.lines import CLAIMS, ROOM
 from muster.engine import admission, pacing, quota
 from muster.engine.decisions import Decision
 from muster.engine.make_room import fits_of, make_room
@@ -57,5 +57,7 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
 
 def _room_causes(plan: Plan, step: Step, caps: list[quota.Cap]) -> Sequence[Hashable]:
     """Whether only a node with room for one of its pods could help, or any pod's leaving might."""
-    entangled = any(ask.pods[0].is_entangled for ask in step.asks)
-    return [ROOM] if entangled or (caps and step.has_choice) else fits_of(plan, step, None)
+    if any(ask.pods[0].is_entangled for ask in step.asks):
+        claims = [CLAIMS] if any(ask.pods[0].claims for ask in step.asks) else []
+        return [ROOM, *claims, *(query for ask in step.asks for query in ask.shape.awaits)]
+    return [ROOM] if caps and step.has_choice else fits_of(plan, step, None)

@@ -11,7 +11,7 @@ import msgspec
 
 from muster.api import objects
 from muster.api.kinds import Kind
-from muster.cluster.intake import Feed
+from muster.cluster.feeds import Feed
 from muster.kube.client import ApiError, Client, Status
 
 log = logging.getLogger(__name__)
@@ -60,6 +60,7 @@ class Watch:
         self._client, self._feed, self._changed, self._timeout = client, feed, changed, timeout
         self._decode = msgspec.json.Decoder(kind.type).decode
         self._version = ""
+        self._absent = False
         self._listed_at = 0.0
         self._pause = 0.0
         self._failed_at: float | None = None
@@ -68,7 +69,7 @@ class Watch:
 
     def list_again(self, unless_since: float) -> None:
         """Be sure of every write before that moment. A watch can lag by any amount, and does not say by how much."""
-        if self._listed_at < unless_since:
+        if self._listed_at < unless_since and not self._absent:
             self.current, self._version = False, ""
             if self._interrupt and not self._interrupt.expired():
                 self._interrupt.reschedule(0)
@@ -87,7 +88,10 @@ class Watch:
                 await self._recover(error if isinstance(error, ApiError) else ApiError(502, str(error)))
 
     async def _recover(self, error: ApiError) -> None:
-        self.current = False
+        if error.status == 404 and self.kind.optional:
+            await self._do_without()
+            return
+        self.current, self._absent = False, False
         self._failed_at = self._failed_at or time.monotonic()
         if self._catching_up:
             self._catching_up.cancel()
@@ -100,8 +104,15 @@ class Watch:
         await asyncio.sleep(max(self._pause, error.retry_after))
         self._pause = min(LONGEST_PAUSE, 2 * self._pause + 0.1)
 
+    async def _do_without(self) -> None:
+        for key in list(self._feed.known()):
+            self._feed.put(key, None)
+        self.current, self._absent, self._version, self.heard_at = True, True, "", time.monotonic()
+        self._changed()
+        await asyncio.sleep(self._timeout)
+
     async def _list(self) -> None:
-        self.current = False
+        self.current = self._absent
         started, feed = time.monotonic(), self._feed
         seen: set[Any] = set()
         query = {"limit": str(PAGE_SIZE)}
@@ -109,6 +120,7 @@ class Watch:
             page = _read_page(
                 await self._client.send("GET", self.kind.path(), query=query, timeout=2 * self._timeout + 30)
             )
+            self.current = self._absent = False
             for raw in page.items or ():
                 seen.add(feed.key(self._put(raw)))
             if not page.metadata.token:

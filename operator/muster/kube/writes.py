@@ -19,9 +19,9 @@ class Writer:
     def __init__(self, client: Client, lease: Lease) -> None:
         self._client, self._lease = client, lease
 
-    async def _send(self, method: str, path: str, body: Any, content_type: str = JSON) -> None:
+    async def _send(self, method: str, path: str, body: Any, content_type: str = JSON) -> bytes:
         self._lease.check()
-        await self._client.send(method, path, body, content_type=content_type)
+        return await self._client.send(method, path, body, content_type=content_type)
 
     async def bind(self, pod: Pod, node: str, stamp: str) -> None:
         binding = {
@@ -52,6 +52,14 @@ class Writer:
             },
         }
         await self._send("POST", PODS.path(pod.namespace, pod.name) + "/eviction", eviction)
+
+    async def amend(
+        self, kind: Kind[objects.Object], meta: objects.Meta, patch: dict[str, Any], part: str = ""
+    ) -> objects.Meta:
+        """Patch an object, unless it has changed since this version. Returns its new metadata."""
+        body = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": meta.resource_version}}
+        reply = await self._send("PATCH", kind.path(meta.namespace, meta.name) + part, body, MERGE_PATCH)
+        return msgspec.json.decode(reply, type=objects.Object).metadata
 
     async def is_unbound(self, pod: Pod) -> bool:
         """Whether this very pod still exists and waits, read from the API server itself."""

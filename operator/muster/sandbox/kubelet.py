@@ -13,7 +13,7 @@ from muster.api.duration import format_instant, parse_duration
 from muster.api.kinds import NODES, PODS, Kind
 from muster.api.quantity import Amounts, add, parse_all, round_up
 from muster.api.requests import effective_request
-from muster.cluster.intake import Feed
+from muster.cluster.feeds import Feed
 from muster.kube.client import JSON, STRATEGIC_PATCH, ApiError, Client
 from muster.kube.watch import Watch
 

@@ -11,7 +11,7 @@ from muster.api.names import DEFAULT_POOL, DEFAULT_SHARD
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
-from muster.engine.decisions import Bind
+from muster.engine.decisions import Bind, Prepare
 from muster.kube.client import Client
 from muster.kube.lease import Lease, NotLeader
 from muster.kube.watch import Watch
@@ -20,6 +20,7 @@ from muster.service import metrics
 from muster.service.binder import Binder
 from muster.service.evictor import Evictor
 from muster.service.pacing import Pacer
+from muster.service.preparer import Preparer
 from muster.service.reporter import Reporter
 
 log = logging.getLogger(__name__)
@@ -93,14 +94,21 @@ class Scheduler:
         binder = Binder(self.cluster, self.writer, self._wake.set)
         reporter = Reporter(self.cluster, self.writer, binder, lambda: self.current)
         evictor = Evictor(self.cluster, self.writer, reporter, lambda: self.current, self._wake.set)
+        preparer = Preparer(self.cluster, self.writer, lambda: self.current, self._wake.set)
         self._leading = True
         try:
             async with asyncio.TaskGroup() as tasks:
                 helpers = [
                     tasks.create_task(each)
-                    for each in (self.lease.keep(), evictor.run(), reporter.run(), reporter.outbox.run())
+                    for each in (
+                        self.lease.keep(),
+                        evictor.run(),
+                        preparer.run(),
+                        reporter.run(),
+                        reporter.outbox.run(),
+                    )
                 ]
-                cycles = tasks.create_task(self._cycles(binder, evictor))
+                cycles = tasks.create_task(self._cycles(binder, evictor, preparer))
                 await self._stopping.wait()
                 cycles.cancel()
                 with contextlib.suppress(TimeoutError):
@@ -114,7 +122,7 @@ class Scheduler:
             binder.abandon()
             self.cluster.forget_plans()
 
-    async def _cycles(self, binder: Binder, evictor: Evictor) -> None:
+    async def _cycles(self, binder: Binder, evictor: Evictor, preparer: Preparer) -> None:
         cluster = self.cluster
         while not self.current:
             await self._wait(None)
@@ -125,7 +133,7 @@ class Scheduler:
             if self.current:
                 cluster.settle(time.time())
                 if has_work(cluster):
-                    await self._cycle(binder, evictor)
+                    await self._cycle(binder, evictor, preparer)
                     await asyncio.sleep(0)
                     continue
             period, alarm = cluster.pools[DEFAULT_POOL].period, cluster.next_alarm
@@ -137,12 +145,14 @@ class Scheduler:
             async with asyncio.timeout(seconds):
                 await self._wake.wait()
 
-    async def _cycle(self, binder: Binder, evictor: Evictor) -> None:
+    async def _cycle(self, binder: Binder, evictor: Evictor, preparer: Preparer) -> None:
         pacer = Pacer()
         for decisions in run_cycle(self.cluster, time.time()):
             for decision in decisions:
                 if isinstance(decision, Bind):
                     binder.submit(decision)
+                elif isinstance(decision, Prepare):
+                    preparer.submit(decision)
                 else:
                     evictor.submit(decision)
             if binder.full or pacer.due:

@@ -5,13 +5,35 @@ import numpy as np
 from muster.cluster.cluster import Cluster
 from muster.cluster.nodes import Mask
 from muster.cluster.pods import Pod
-from muster.engine.filters import anti_affinity, cordons, node_affinity, ports, resources, taints
+from muster.engine.filters import (
+    affinity,
+    anti_affinity,
+    attachments,
+    cordons,
+    devices,
+    node_affinity,
+    ports,
+    reach,
+    resources,
+    spread,
+    taints,
+    volumes,
+)
 from muster.engine.filters.verdict import Filter
 
-NODE_FILTERS: tuple[Filter, ...] = (node_affinity.check, cordons.check, taints.check)
+NODE_FILTERS: tuple[Filter, ...] = (node_affinity.check, cordons.check, taints.check, reach.check)
 """These read only the shape's node constraints and the nodes' facts. No eviction could change their answer."""
 
-ROOM_FILTERS: tuple[Filter, ...] = (resources.check, ports.check, anti_affinity.check)
+ROOM_FILTERS: tuple[Filter, ...] = (
+    resources.check,
+    ports.check,
+    anti_affinity.check,
+    affinity.check,
+    spread.check,
+    volumes.check,
+    attachments.check,
+    devices.check,
+)
 """These depend on the pods that are there."""
 
 

@@ -1,54 +1,13 @@
 """`nodeSelector` and required node affinity."""
 
-import numpy as np
-
-from muster.api.objects import NodeSelector, NodeSelectorTerm, Requirement
-from muster.api.selector import Selector, holds
 from muster.cluster.cluster import Cluster
-from muster.cluster.nodes import Mask, Nodes
 from muster.cluster.pods import Pod
+from muster.cluster.selection import in_any_term, selected
 from muster.engine.filters.verdict import Verdict
 
 
-def _meeting(nodes: Nodes, requirement: Requirement) -> Mask:
-    def compute() -> Mask:
-        codes, values = nodes.column(requirement.key)
-        return np.array([holds(requirement, value) for value in values], np.bool_)[codes]
-
-    return nodes.memo(requirement, compute)
-
-
-def _named(nodes: Nodes, requirement: Requirement) -> Mask:
-    mask = np.zeros(nodes.size, np.bool_)
-    mask[[nodes.by_name[name].index for name in requirement.values if name in nodes.by_name]] = True
-    return mask if requirement.operator == "In" else ~mask
-
-
-def selected(nodes: Nodes, selector: Selector) -> Mask:
-    mask = nodes.present
-    for requirement in selector:
-        mask = mask & _meeting(nodes, requirement)
-    return mask
-
-
-def in_term(nodes: Nodes, term: NodeSelectorTerm) -> Mask:
-    if not term.match_expressions and not term.match_fields:
-        return np.zeros(nodes.size, np.bool_)
-    mask = selected(nodes, term.match_expressions)
-    for requirement in term.match_fields:
-        mask = mask & _named(nodes, requirement)
-    return mask
-
-
-def in_any_term(nodes: Nodes, selector: NodeSelector) -> Mask:
-    mask = np.zeros(nodes.size, np.bool_)
-    for term in selector.node_selector_terms:
-        mask |= in_term(nodes, term)
-    return mask
-
-
 def check(cluster: Cluster, pod: Pod) -> list[Verdict]:
-    selector, affinity, _ = pod.shape.constraints
+    selector, affinity = pod.shape.constraints[:2]
     masks = {"nodeSelector": selected(cluster.nodes, selector)} if selector else {}
     if affinity is not None:
         masks["node affinity"] = in_any_term(cluster.nodes, affinity)

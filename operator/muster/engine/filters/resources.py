@@ -21,7 +21,7 @@ def _figures(resource: str, amount: int, free: Counts, ruled_out: Mask) -> str:
 
 def _plentiful(resource: str) -> tuple[bool, bool, str]:
     """A node that lacks several is reported under the first, so GPUs and the like lead."""
-    return resource == "pods", "/" not in resource, resource
+    return resource == "pods", "." not in resource, resource
 
 
 def check(cluster: Cluster, pod: Pod) -> list[Verdict]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from muster.cluster.cluster import Cluster
-from muster.cluster.nodes import CEILING, Counts, Mask
+from muster.cluster.nodes import CEILING, Counts, Mask, Node
 from muster.cluster.pods import Pod
 
 
@@ -19,6 +19,8 @@ class Verdict(NamedTuple):
     """Figures about the nodes that it rules out."""
     coupled: bool = False
     """Placing such a pod on one node can change the answer for others, so the filter is asked again after each."""
+    confirm: Callable[[Pod, Node], bool] | None = None
+    """An exact test that is too costly to run on every node. It is run on the one that is about to be chosen."""
 
     @property
     def counts(self) -> Counts:

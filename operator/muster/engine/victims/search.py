@@ -78,6 +78,7 @@ class Search:
         plan, offer, nodes = self._plan, self._offer, self._plan.cluster.nodes
         useful = sum(size_of(nodes, ask.shape.request) * len(ask.pods) for ask in self._step.asks)
         budgeted = self._heed_budgets and plan.cluster.budgets.by_namespace
+        needed = {t.query for ask in self._step.asks for t in ask.shape.attracts if t.query not in ask.pods[0].matches}
         serial = 0
         for queue, priority in dict.fromkeys(offer.sources):
             for group in offers.groups_of(plan, (queue, priority)):
@@ -89,6 +90,8 @@ class Search:
                         forbidden, self.next_chance = True, min(self.next_chance, until)
                     elif budgeted and offers.budget_in_the_way(plan, unit.pods, self._spoken_for):
                         forbidden = True
+                    # Taking more victims must never make the step fit worse.
+                    forbidden |= bool(needed) and any(pod.matches & needed for pod in unit.pods)
                     if not forbidden or (unit.whole and unit.surplus):
                         serial -= 1
                         tier = unit.whole + (0 if queue.scavenges else 2)

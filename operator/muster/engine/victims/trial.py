@@ -43,6 +43,8 @@ class Trial:
             for cap in caps
             if cap.resource in asked and (over := cap.used + asked[cap.resource] - cap.limit) > 0
         }
+        # What is left once the victims have made room for all that the step is sure to take.
+        self._headroom = {name: max(left, asked.get(name, 0)) for name, left in quota.headroom(caps).items()}
         self.out: dict[Pod, Node] = {}
         self.dead: dict[Group, Unit] = {}
         """The groups that go whole."""
@@ -115,7 +117,7 @@ class Trial:
         start = attempt.checkpoint()
         if not self._exact:
             attempt.lift(list(self.out))
-        placed = place(attempt, self._step, {}, self._candidates) if self.may_fit else None
+        placed = place(attempt, self._step, self._headroom, self._candidates) if self.may_fit else None
         if placed and all(attempt.place([pod], plan.candidates, plan.pool.spec.placement) for pod in also):
             self.placement = {pod: pod.node for pod in placed if pod.node}
             self._nodes = set(self.placement.values())
