@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+from urllib.parse import quote
 
 from muster.api import devices, objects, storage
 from muster.api.names import API_VERSION
@@ -21,7 +22,7 @@ class Kind(Generic[T_co]):
     def path(self, namespace: str = "", name: str = "") -> str:
         root = "/apis/" if "/" in self.api_version else "/api/"
         scope = f"/namespaces/{namespace}" if namespace else ""
-        return f"{root}{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+        return f"{root}{self.api_version}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
 
 
 PODS = Kind("Pod", "v1", "pods", objects.Pod)

@@ -98,7 +98,8 @@ def _place_within(attempt: Attempt, step: Step, headroom: Amounts, where: Where)
     For unlike pods that pass can take the only node that another member could use, so other orders are tried, and for
     a small gang, other nodes.
     """
-    asks, places = _hardest_first(attempt, step, where)
+    lone = step.need.size == 1 and len(step.asks) == 1
+    asks, places = (list(step.asks), 1) if lone else _hardest_first(attempt, step, where)
     if places < step.need.size:
         return None
     start = attempt.checkpoint()

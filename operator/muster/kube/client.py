@@ -1,10 +1,12 @@
 """HTTP calls to the API server, with every failure as one exception."""
 
 from collections.abc import AsyncGenerator, Callable, Mapping
+from functools import cache
 from typing import Any
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from muster.kube.credentials import Credentials
 
@@ -43,6 +45,11 @@ def _no_reply(error: Exception) -> ApiError:
     return ApiError(NO_REPLY, f"no reply from the API server: {error or 'timed out'}")
 
 
+@cache
+def _within(seconds: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=seconds)
+
+
 class Client:
     def __init__(self, credentials: Credentials) -> None:
         self._server = credentials.server
@@ -64,11 +71,12 @@ class Client:
         try:
             async with self._session.request(
                 method,
-                self._server + path,
+                URL(self._server + path, encoded=True),
                 params=query,
                 data=None if body is None else msgspec.json.encode(body),
                 headers={"Content-Type": content_type},
-                timeout=aiohttp.ClientTimeout(total=timeout),
+                timeout=_within(timeout),
+                allow_redirects=False,
             ) as response:
                 if response.status >= 300:
                     raise await _failure(response)

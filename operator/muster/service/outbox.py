@@ -15,8 +15,8 @@ from muster.service.binder import Binder
 log = logging.getLogger(__name__)
 
 WRITERS = 8
-BINDS_PER_WRITE = 20
-"""While binds wait."""
+BINDS_PER_WRITE = 100
+"""While binds wait. A custom resource's status costs the API server several times what a bind does."""
 SLOWEST_PACE = 0.5
 """Seconds between writes when binds wait and make no progress."""
 RETRY_AFTER = 5.0

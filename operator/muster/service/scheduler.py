@@ -128,6 +128,7 @@ class Scheduler:
             await self._wait(None)
         log.info("Loaded %d nodes and %d pods.", len(cluster.nodes.by_name), len(cluster.pods))
         cluster.resume(time.time())
+        gc.set_threshold(50_000)  # Requests in flight would otherwise trigger a collection every few binds.
         gc.freeze()  # What was just loaded is long-lived, and need not be walked by every collection.
         while True:
             if self.current:
