@@ -2,12 +2,17 @@
 
 import sys
 
-from benchmarks import engine, latency, preemption, rates, workloads
+from benchmarks import engine, latency, parity, preemption, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
     "like-gangs": lambda: rates.race("like gangs", workloads.like_gangs()),
     "mixed-gangs": lambda: rates.race("mixed gangs", workloads.mixed_gangs()),
+    "spread": lambda: rates.race("spread", workloads.spread()),
+    "affinity": lambda: rates.race("affinity", workloads.affinity()),
+    "anti-affinity": lambda: rates.race("anti-affinity", workloads.anti_affinity()),
+    "devices": rates.devices,
+    "parity": parity.probe,
     "latency": latency.race,
     "many-queues": rates.many_queues,
     "held-by-quota": engine.held_by_quota,

@@ -1,7 +1,6 @@
 """A fresh control plane for one contestant, and a stopwatch that is the same for all."""
 
 import asyncio
-import json
 import time
 from contextlib import contextmanager
 
@@ -45,16 +44,7 @@ class Arena:
     def start(self, contestant):
         if contestant == MUSTER:
             return self.plane.start_muster()
-        config = self.plane.folder / "kube-scheduler.json"
-        connection = {"kubeconfig": str(self.plane.kubeconfig), "qps": 100_000, "burst": 100_000}
-        settings = {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
-        config.write_text(
-            json.dumps(
-                {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"} | settings
-            )
-        )
-        command = [self.plane.bin / "kube-scheduler", f"--config={config}", "--secure-port=0"]
-        return self.plane.processes.start("kube-scheduler", command)
+        return self.plane.start_kube_scheduler()
 
     def post_all(self, requests):
         """The floor: nothing but these requests."""

@@ -38,6 +38,16 @@ def race(name, gangs, extra=()):
     )
 
 
+def devices():
+    """No floor: bare binds would leave out the two writes that each claim needs."""
+    muster, peer = (measure(each, *workloads.devices()) for each in (MUSTER, KUBE_SCHEDULER))
+    print(
+        f"devices: Muster {muster.rate:.0f} pods/s, kube-scheduler {peer.rate:.0f}. "
+        f"{muster.rate / peer.rate:.1f} times kube-scheduler. First bind {muster.first_bind:.1f} s after start.",
+        flush=True,
+    )
+
+
 def many_queues():
     one, many = (measure(MUSTER, *workloads.queue_tree(levels)) for levels in ((1,), (4, 5, 5, 9)))
     print(f"1,024 queues: {many.rate:.0f} pods/s, one queue {one.rate:.0f}. {many.rate / one.rate:.0%}.", flush=True)

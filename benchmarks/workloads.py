@@ -3,10 +3,11 @@
 import random
 from typing import NamedTuple
 
-from muster.sandbox.nodes import GPU, node
+from muster.sandbox.driver import DEVICE_CLASS, DRIVER, resource_slice
+from muster.sandbox.nodes import GPU, ZONE, node
 
 NODES = 5000
-ZONE = "topology.kubernetes.io/zone"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 class Gang(NamedTuple):
@@ -72,6 +73,48 @@ def mixed_gangs():
         )
         for index in range(900)
     ]
+
+
+def _ruled(count, rule, key):
+    """Lone pods of one app, with a rule about each other."""
+    labels = {"app": "train"}
+    spec = rule({"labelSelector": {"matchLabels": labels}, "topologyKey": key})
+    return [Gang("pod", count, ONE_GPU, spec, labels, grouped=False)]
+
+
+def spread(count=3000):
+    even = {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    return _ruled(count, lambda term: {"topologySpreadConstraints": [term | even]}, ZONE)
+
+
+def affinity(count=3000):
+    return _ruled(count, lambda term: {"affinity": {"podAffinity": {REQUIRED: [term]}}}, ZONE)
+
+
+def anti_affinity(count=3000):
+    return _ruled(count, lambda term: {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}, "kubernetes.io/hostname")
+
+
+def devices(count=3000, node_count=NODES):
+    """Lone pods with a claim each, and eight devices on every node."""
+    large = f'device.capacity["{DRIVER}"].memory.compareTo(quantity("40Gi")) >= 0'
+    request = {"name": "gpu", "exactly": {"deviceClassName": DRIVER, "selectors": [{"cel": {"expression": large}}]}}
+    names = [f"pod{index}" for index in range(count)]
+    claims = [
+        {
+            "apiVersion": "resource.k8s.io/v1",
+            "kind": "ResourceClaim",
+            "metadata": {"name": name, "namespace": "default"},
+            "spec": {"devices": {"requests": [request]}},
+        }
+        for name in names
+    ]
+    requests = {"cpu": "4", "memory": "16Gi"}
+    gangs = [
+        Gang(name, 1, requests, {"resourceClaims": [{"name": "gpu", "resourceClaimName": name}]}, grouped=False)
+        for name in names
+    ]
+    return gangs, [DEVICE_CLASS, *(resource_slice(f"n{index}", 8) for index in range(node_count)), *claims]
 
 
 def queue_tree(levels):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from muster.sandbox.control_plane import ControlPlane
-from muster.sandbox.kubelet import Kubelet
+from muster.sandbox.hardware import simulate
 from muster.sandbox.session import Session
 from tests.support import manifests as m
 from tests.support.checker import Checker
@@ -22,7 +22,7 @@ def plane():
 def session(plane):
     with Session(plane.kubeconfig) as session:
         session.create([m.priority_class("low", 10), m.priority_class("high", 100)])
-        session.start(Kubelet(session.client).run())
+        simulate(session)
         yield session
 
 

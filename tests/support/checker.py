@@ -28,6 +28,11 @@ def _holds_room(pod):
     return bool(pod.spec.get("nodeName")) and pod.status.get("phase") not in ("Succeeded", "Failed")
 
 
+def _devices(claim):
+    results = claim.status.get("allocation", {}).get("devices", {}).get("results", ())
+    return {"/".join(each[part] for part in ("driver", "pool", "device")) for each in results}
+
+
 def _group(pod):
     return pod.metadata.namespace, pod.metadata.labels.get("muster.dev/pod-group")
 
@@ -39,6 +44,7 @@ class Checker:
         """Pod names, in the order of their binds."""
         self.evicted = set()
         self._pods, self._nodes, self._queues, self._groups = {}, {}, {}, {}
+        self._claims = {}
         self._on_node, self._in_queue = {}, {}
         self._charges = {}
         self._ever_bound = Counter()
@@ -48,6 +54,9 @@ class Checker:
             self._watch(client, "v1", "nodes", self._nodes),
             self._watch(client, API_VERSION, "queues", self._queues),
             self._watch(client, API_VERSION, "podgroups", self._groups, lambda meta: (meta.namespace, meta.name)),
+            self._watch(
+                client, "resource.k8s.io/v1", "resourceclaims", self._claims, lambda meta: meta.uid, self._claim
+            ),
         ]
 
     @staticmethod
@@ -61,6 +70,12 @@ class Checker:
 
     async def run(self):
         await asyncio.gather(*(watch.run() for watch in self.watches))
+
+    def _claim(self, _old, new):
+        """Stricter than the kubelet needs: no two claims may ever hold one device, bound pods or not."""
+        for other in self._claims.values() if new else ():
+            for device in _devices(new) & _devices(other):
+                self.broken.append(f"{device} is allocated to both {other.metadata.name} and {new.metadata.name}")
 
     def _pod(self, old, new):
         if new and any(each.get("reason") == "EvictionByEvictionAPI" for each in new.status.get("conditions", ())):

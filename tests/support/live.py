@@ -1,17 +1,33 @@
 """One test's use of the real control plane."""
 
+import contextlib
 import json
 import signal
 import time
 import urllib.error
 import urllib.request
 
-from muster.kube.client import MERGE_PATCH
+from muster.kube.client import MERGE_PATCH, ApiError
 from muster.sandbox.session import collection
 from tests.support import manifests as m
 
 # The wait before a reason is written, and a sweep more.
 QUIET = 2.5
+# Each kind's version, and whether it is namespaced.
+KINDS = {
+    "Pod": ("v1", True),
+    "Event": ("v1", True),
+    "PersistentVolumeClaim": ("v1", True),
+    "Node": ("v1", False),
+    "Namespace": ("v1", False),
+    "PersistentVolume": ("v1", False),
+    "Job": ("batch/v1", True),
+    "ResourceClaim": ("resource.k8s.io/v1", True),
+    "ResourceSlice": ("resource.k8s.io/v1", False),
+    "PodGroup": ("muster.dev/v1alpha1", True),
+    "Queue": ("muster.dev/v1alpha1", False),
+    "SchedulingPolicy": ("muster.dev/v1alpha1", False),
+}
 
 
 def eventually(check, timeout=40):
@@ -68,14 +84,8 @@ class Live:
 
     @staticmethod
     def _path(kind, name, namespace):
-        version = (
-            "v1"
-            if kind in ("Pod", "Node", "Event", "Namespace")
-            else "batch/v1"
-            if kind == "Job"
-            else "muster.dev/v1alpha1"
-        )
-        scope = {"namespace": namespace} if kind in ("Pod", "Event", "Job", "PodGroup") else {}
+        version, namespaced = KINDS[kind]
+        scope = {"namespace": namespace} if namespaced else {}
         return collection({"kind": kind, "apiVersion": version, "metadata": scope}) + (f"/{name}" if name else "")
 
     def get(self, kind, name="", namespace="default"):
@@ -128,6 +138,21 @@ class Live:
         eventually(
             lambda: self.session.send("DELETE", "/api/v1/namespaces/default/pods", now) and not self.get("Pod")["items"]
         )
+        for kind in ("PersistentVolumeClaim", "PersistentVolume", "ResourceClaim", "ResourceSlice"):
+            eventually(lambda kind=kind: not purge(self.session, self._path(kind, "", "default")))
+        self.session.send("DELETE", "/apis/storage.k8s.io/v1/storageclasses?fieldSelector=metadata.name!=standard")
+
+
+def purge(session, path):
+    """Delete a collection, finalizers or not. Returns what it held."""
+    items = session.send("DELETE", path, {"gracePeriodSeconds": 0})["items"] or []
+    for item in items:
+        if item["metadata"].get("finalizers"):
+            with contextlib.suppress(ApiError):  # Its controller was quicker.
+                session.send(
+                    "PATCH", f"{path}/{item['metadata']['name']}", {"metadata": {"finalizers": None}}, MERGE_PATCH
+                )
+    return items
 
 
 NAMESPACED = [
@@ -136,6 +161,7 @@ NAMESPACED = [
     ("apis/apps/v1", "replicasets"),
     ("api/v1", "pods"),
     ("api/v1", "events"),
+    ("apis/resource.k8s.io/v1", "resourceclaimtemplates"),
     ("apis/policy/v1", "poddisruptionbudgets"),
     ("apis/muster.dev/v1alpha1", "podgroups"),
 ]

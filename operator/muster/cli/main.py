@@ -67,11 +67,12 @@ def run(listen: tuple[str, int], names: tuple[str, ...], lease_duration: int, wa
 @main.command()
 @click.option("--nodes", default=4, type=click.IntRange(0, 20_000), help="How many nodes to simulate.")
 @click.option("--gpus", default=8, type=click.IntRange(0, 1024), help="GPUs on each node.")
+@click.option("--devices", default=0, type=click.IntRange(0, 128), help="DRA devices on each node.")
 @click.option("--demo", is_flag=True, help="Run a short tour, then exit.")
 @click.option(
     "--logs", type=click.Path(file_okay=False, path_type=Path), help="Keep every program's log in this folder."
 )
-def sandbox(nodes: int, gpus: int, demo: bool, logs: Path | None) -> None:
+def sandbox(nodes: int, gpus: int, devices: int, demo: bool, logs: Path | None) -> None:
     """Run Muster on a real local control plane with simulated nodes."""
     try:
         from muster.sandbox.interactive import run_sandbox
@@ -81,9 +82,9 @@ def sandbox(nodes: int, gpus: int, demo: bool, logs: Path | None) -> None:
             f"the sandbox needs {error.name}: install Muster with its [sandbox] extra"
         ) from error
 
-    if demo and (nodes, gpus) != (4, 8):
-        raise click.UsageError("--demo brings its own nodes: leave out --nodes and --gpus")
+    if demo and (nodes, gpus, devices) != (4, 8, 0):
+        raise click.UsageError("--demo brings its own nodes: leave out --nodes, --gpus and --devices")
     try:
-        run_sandbox(nodes, gpus, demo=demo, logs=logs)
+        run_sandbox(nodes, gpus, devices, demo=demo, logs=logs)
     except SandboxError as error:
         raise click.ClickException(str(error)) from error

@@ -25,7 +25,7 @@ from muster.sandbox.processes import LOOPBACK, Processes, SandboxError, free_por
 # No node lifecycle controller: simulated nodes send no heartbeats.
 CONTROLLERS = (
     "cronjob,daemonset,deployment,disruption,garbagecollector,job,namespace,podgc,replicaset,serviceaccount,statefulset,"
-    "ttl-after-finished"
+    "ttl-after-finished,persistentvolume-binder,ephemeral-volume,pvc-protection,pv-protection,resource-claim-controller"
 )
 
 
@@ -171,6 +171,19 @@ class ControlPlane:
             "--kube-api-burst=1000",
         ]
         return self.processes.start("kube-controller-manager", command)
+
+    def start_kube_scheduler(self, **settings: object) -> subprocess.Popen[bytes]:
+        """For comparisons. Its client is not throttled."""
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 100_000, "burst": 100_000},
+            "leaderElection": {"leaderElect": False},
+        }
+        path = self.folder / "kube-scheduler.json"
+        path.write_text(json.dumps(config | settings))
+        command = [self.bin / "kube-scheduler", f"--config={path}", "--secure-port=0"]
+        return self.processes.start("kube-scheduler", command)
 
     def start_muster(self, *arguments: str, kubeconfig: Path | None = None, name: str = "muster") -> Operator:
         address = f"{LOOPBACK}:{free_ports(1)[0]}"

@@ -10,20 +10,20 @@ import click
 
 from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.demo import tour
-from muster.sandbox.kubelet import Kubelet
+from muster.sandbox.hardware import simulate
 from muster.sandbox.nodes import fleet
 from muster.sandbox.processes import SandboxError
 from muster.sandbox.session import Session
 
 
-def run_sandbox(nodes: int, gpus: int, *, demo: bool, logs: Path | None) -> None:
+def run_sandbox(nodes: int, gpus: int, devices: int, *, demo: bool, logs: Path | None) -> None:
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     click.echo("Starting etcd, the API server, the controller manager and Muster on loopback.")
     with contextlib.suppress(KeyboardInterrupt), ControlPlane(logs) as plane, Session(plane.kubeconfig) as session:
         controllers, operator = plane.start_controllers(), plane.start_muster()
-        session.create(fleet(nodes, gpus))
-        kubelet = session.start(Kubelet(session.client).run())
+        session.create(fleet(nodes, gpus, devices))
+        hardware = simulate(session)
         plane.wait_until_ready(operator)
         if demo:
             tour(plane)
@@ -36,7 +36,7 @@ def run_sandbox(nodes: int, gpus: int, *, demo: bool, logs: Path | None) -> None
             f"Metrics: {operator.url}/metrics\nLogs: {plane.processes.logs}\n"
             "Ctrl-C stops everything and deletes the cluster."
         )
-        while not kubelet.done():
+        while not hardware.done():
             plane.processes.check(*plane.servers, controllers, operator.process)
             time.sleep(0.5)
-        raise SandboxError(f"the simulated kubelet stopped: {kubelet.exception()!r}")
+        raise SandboxError(f"the simulation stopped: {hardware.exception()!r}")

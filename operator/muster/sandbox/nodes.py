@@ -5,9 +5,14 @@ from collections.abc import Mapping
 from muster.sandbox.session import Manifest
 
 GPU = "nvidia.com/gpu"
+ZONE = "topology.kubernetes.io/zone"
+DEVICES = "sandbox.muster.dev/devices"
+MOST_DEVICES = 128  # What one ResourceSlice holds.
 
 
-def node(name: str, gpus: int = 8, labels: Mapping[str, str] = {}, resources: Mapping[str, str | int] = {}) -> Manifest:
+def node(
+    name: str, gpus: int = 8, labels: Mapping[str, str] = {}, resources: Mapping[str, str | int] = {}, devices: int = 0
+) -> Manifest:
     offered = {"cpu": "96", "memory": "768Gi", "ephemeral-storage": "2Ti", "pods": "110"} | (
         {GPU: str(gpus)} if gpus else {}
     )
@@ -15,7 +20,11 @@ def node(name: str, gpus: int = 8, labels: Mapping[str, str] = {}, resources: Ma
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **labels}},
+        "metadata": {
+            "name": name,
+            "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **labels},
+            "annotations": {DEVICES: str(devices)} if devices else {},
+        },
         "status": {
             "capacity": offered,
             "allocatable": offered,
@@ -24,7 +33,9 @@ def node(name: str, gpus: int = 8, labels: Mapping[str, str] = {}, resources: Ma
     }
 
 
-def fleet(count: int, gpus: int) -> list[Manifest]:
+def fleet(count: int, gpus: int, devices: int) -> list[Manifest]:
     """Nodes in two zones."""
-    zone = "topology.kubernetes.io/zone"
-    return [node(f"gpu-{index + 1:0{len(str(count))}}", gpus, {zone: "ab"[index % 2]}) for index in range(count)]
+    return [
+        node(f"gpu-{index + 1:0{len(str(count))}}", gpus, {ZONE: "ab"[index % 2]}, devices=devices)
+        for index in range(count)
+    ]
