@@ -8,7 +8,7 @@ from muster.api import objects
 from muster.api.kinds import Kind
 from muster.api.names import API_VERSION
 from muster.api.quantity import parse_quantity
-from muster.cluster.intake import Feed
+from muster.cluster.feeds import Feed
 from muster.kube.watch import Watch
 
 

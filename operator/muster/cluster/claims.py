@@ -84,7 +84,8 @@ class Claims:
             for key in pod.claims.volumes if fault is None else ():
                 likeness.append(volumes.likeness(key))
                 if is_bound(bound := volumes.claims[key]):
-                    within += [("volumes", each) for each in reaches(volumes.volumes[bound.spec.volume_name])]
+                    volume = volumes.volumes[bound.spec.volume_name]
+                    within += [("volumes", each) for each in reaches(volume, ephemeral=key in pod.claims.generated)]
             for key in pod.claims.devices if fault is None else ():
                 wanted, allocation = devices.claims[key].spec.devices, devices.claims[key].status.allocation
                 likeness.append(

@@ -1,6 +1,6 @@
 """Volume claims, the volumes and classes that could serve them, and the plans for those that are unbound."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from muster.cluster.reach import Reach
 from muster.cluster.users import Users
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_MANY_NODES = frozenset(("ReadWriteMany", "ReadOnlyMany"))
 _BETA = "failure-domain.beta.kubernetes.io/"
 _ZONE_LABELS = (ZONE_LABEL, "topology.kubernetes.io/region", f"{_BETA}zone", f"{_BETA}region")
 
@@ -60,11 +61,11 @@ def _terms(volume: PersistentVolume) -> list[selector.Selector]:
     )
 
 
-def reaches(volume: PersistentVolume) -> Iterator[NodeSelector]:
+def reaches(volume: PersistentVolume, *, ephemeral: bool) -> Iterator[NodeSelector]:
     """Its node affinity, and its zone labels as selectors. A node that has no such label at all is in every zone."""
     if volume.spec.node_affinity.required:
         yield NodeSelector(tuple(map(NodeSelectorTerm, _terms(volume))))
-    for key in _ZONE_LABELS:
+    for key in () if ephemeral else _ZONE_LABELS:  # kube-scheduler does not read the labels of an ephemeral one.
         if key in volume.metadata.labels and all(
             values := tuple(map(str.strip, volume.metadata.labels[key].split("__")))
         ):
@@ -201,12 +202,17 @@ class Volumes:
 
     def _intent(self, key: Key, node: Node, chosen: set[str]) -> Intent | None:
         claim, labels, shared = self.claims[key], node.facts.labels, self.intents.get(key)
-        if pinned := claim.metadata.annotations.selected_node or (shared and not shared.volume and shared.node):
+        if shared and not shared.volume:
+            # It is made for the first pod's node. Whether the others can reach it is checked once it exists.
+            near = shared.node == node.name or not _MANY_NODES.isdisjoint(claim.spec.access_modes)
+            return shared if near and self._can_provision(claim, node) else None
+        if pinned := claim.metadata.annotations.selected_node:
             return Intent(node.name, "") if pinned == node.name and self._can_provision(claim, node) else None
         meant = self.volumes.get(shared.volume if shared else self.promised.get(key, ""))
         if meant and self._suits(meant, claim):
-            within = any(selector.matches(term, labels) for term in _terms(meant))
-            return Intent(node.name, meant.metadata.name) if within else None
+            if any(selector.matches(term, labels) for term in _terms(meant)):
+                return Intent(node.name, meant.metadata.name)
+            return Intent(node.name, "") if not shared and self._can_provision(claim, node) else None
         names = (n for n in self._available[class_of(claim)].near(labels) if n not in chosen and n not in self._taken)
         if suitable := [name for name in names if self._suits(self.volumes[name], claim)]:
             last = self._last.get(key)
@@ -281,9 +287,10 @@ class Volumes:
         if not wanted:
             return True
         there = set[Attached]().union(*map(self.attached_by, node.pods.values()))
-        needed = {driver for driver, _ in wanted - there}
+        # As in kube-scheduler, a leftover attachment of one of the pod's own volumes takes a place of its own.
+        new = Counter(driver for driver, _ in wanted - there)
         for name in self._attached.get(node.name, ()) if with_leftovers else ():
             spec = self.attachments[name].spec
             if (volume := self.volumes.get(spec.source.persistent_volume_name)) and volume.spec.csi:
                 there.add((spec.attacher, volume.spec.csi.volume_handle))
-        return all(sum(each[0] == driver for each in there | wanted) <= limits[driver] for driver in needed)
+        return all(sum(each[0] == driver for each in there) + new[driver] <= limits[driver] for driver in new)

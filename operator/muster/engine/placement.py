@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from muster.api.names import ZONE_LABEL
 from muster.api.policy import Placement
 from muster.api.quantity import Amounts, add
 from muster.cluster.cluster import Cluster
@@ -62,9 +63,18 @@ def _everyone(candidates: Mask) -> Where:
 
 
 def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
-    """First anywhere. But where members follow each other, the first may pick a domain too small for the rest."""
-    yield _everyone(candidates)
+    """Mostly anywhere. But where members follow each other or share a claim, the first may pick too small a domain."""
     plan = attempt.plan
+    claims, nodes = plan.cluster.claims, plan.cluster.nodes
+    firsts = [ask.pods[0] for ask in step.asks if ask.pods[0].claims and step.need.size > 1]
+    shares_volume = any(claims.volumes.users.is_shared(key) for pod in firsts for key in claims.volumes.unbound(pod))
+    if shares_volume:  # It may well come out zonal, and then it cannot be moved.
+        yield from _together(plan, step, nodes.column(ZONE_LABEL).codes, candidates)
+    yield _everyone(candidates)
+    if shares_volume or any(
+        claims.devices.users.is_shared(key) for pod in firsts for key in claims.devices.unallocated(pod)
+    ):
+        yield from _together(plan, step, np.arange(1, nodes.size + 1), candidates)
     terms = [t for ask in step.asks for t in ask.shape.attracts if any(t.query in a.pods[0].matches for a in step.asks)]
     if not terms or step.need.size == 1:
         return
@@ -78,6 +88,11 @@ def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
     for domain in roomy_domains(plan, tied, needed, codes, candidates)[:DOMAINS]:
         inside = candidates & (codes == domain)
         yield lambda pod, inside=inside: inside if follows(pod) else candidates  # type: ignore[misc]
+
+
+def _together(plan: Plan, step: Step, codes: Counts, candidates: Mask) -> Iterator[Where]:
+    for domain in roomy_domains(plan, step.asks, step.need.size, codes, candidates)[:DOMAINS]:
+        yield _everyone(candidates & (codes == domain))
 
 
 def roomy_domains(plan: Plan, asks: Sequence[Ask], needed: int, codes: Counts, candidates: Mask) -> list[int]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from muster.api.kinds import Kind
-from muster.cluster.intake import Feed
+from muster.cluster.feeds import Feed
 from muster.kube.client import Client
 from muster.kube.watch import Watch
 from muster.sandbox.nodes import DEVICES, MOST_DEVICES

@@ -7,7 +7,7 @@ from typing import Any
 
 from muster.api.duration import parse_duration
 from muster.api.kinds import NODES, Kind
-from muster.cluster.intake import Feed
+from muster.cluster.feeds import Feed
 from muster.kube.client import MERGE_PATCH, Client
 from muster.kube.watch import Watch
 from muster.sandbox.nodes import ZONE
