@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.sandbox.driver import DEVICE_CLASS, resource_slice
+from muster.sandbox.driver import DEVICE_CLASS, DRIVER, resource_slice
 from muster.sandbox.provisioner import PROVISIONER, SELECTED_NODE
 from tests.support import claims as c
 from tests.support import manifests as m
@@ -83,3 +83,31 @@ def test_a_pod_waits_for_its_own_volume_to_detach_from_a_full_node(world):
     world.delete("VolumeAttachment", "left")
     world.settle()
     assert world.bound("p") == 1
+
+
+@pytest.mark.parametrize(("more", "bound"), [(2, 1), (3, 0)])
+def test_all_as_a_later_alternative_takes_every_matching_device(world, more, bound):
+    nodes_in(world, "a")
+    first_numa = [{"cel": {"expression": f'device.attributes["{DRIVER}"].numa == 0'}}]
+    alternatives = [
+        {"name": "many", "deviceClassName": DRIVER, "count": 7},
+        {"name": "numa", "deviceClassName": DRIVER, "allocationMode": "All", "selectors": first_numa},
+    ]
+    requests = [
+        {"name": "main", "firstAvailable": alternatives},
+        {"name": "more", "exactly": {"deviceClassName": DRIVER, "count": more}},
+    ]
+    world.apply(DEVICE_CLASS, resource_slice("n1", 6), c.device_claim("gpus", requests=requests))
+    world.lone("p", resourceClaims=c.uses("gpus"))
+    world.settle()
+    assert world.bound("p") == bound
+
+
+@pytest.mark.parametrize(("team", "bound"), [("x", 1), ("y", 0)])
+def test_a_negative_namespace_selector_leaves_those_namespaces_out(world, team, bound):
+    nodes_in(world, "a")
+    others = {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["x"]}]}
+    world.apply(m.namespace("there", {"team": team}), m.pod("r", namespace="there", labels={"app": "a"}, nodeName="n1"))
+    world.lone("p", affinity=m.apart_from({"app": "a"}, namespaceSelector=others))
+    world.settle()
+    assert world.bound("p") == bound

@@ -1,4 +1,11 @@
-"""A small random cluster, and probe pods that each try a few scheduling rules on it."""
+"""A small random cluster, and probe pods that each try a few scheduling rules on it.
+
+Three things are never drawn, because kube-scheduler 1.34 is no oracle for them. Muster follows the API's documentation.
+
+- A probe's `namespaceSelector` with only `NotIn` and `DoesNotExist`. kube-scheduler takes it to match every namespace.
+- `All` within `firstAvailable`. It refuses nodes that could serve the claim, and accepts some that could not.
+- `All` with `matchAttribute`. A mismatch on one node is an error, and it then answers for no node.
+"""
 
 import random
 
@@ -122,10 +129,13 @@ class RandomCluster(random.Random):
     def topology_key(self):
         return self.choice([m.HOST, m.HOST, m.ZONE, m.ZONE, "rack", REGION])
 
-    def pod_term(self):
+    def pod_term(self, pod):
         term = {"labelSelector": self.selector(), "topologyKey": self.topology_key()}
         term |= self.maybe(0.3, namespaces=self.some(NAMESPACES))
         term |= self.maybe(0.35, namespaceSelector=self.choice([{}, self.selector({"team": "xy", "tier": "12"})]))
+        chosen = (term.get("namespaceSelector") or {}).get("matchExpressions")
+        if chosen and "nodeName" not in pod["spec"]:
+            chosen.append({"key": "team", "operator": "Exists"})
         return term | self._label_keys(term, self.choice(["matchLabelKeys", "mismatchLabelKeys"]))
 
     def _label_keys(self, term, field):
@@ -292,10 +302,12 @@ class RandomCluster(random.Random):
             pod["spec"].setdefault("initContainers", []).append(container | self.maybe(0.5, restartPolicy="Always"))
 
     def pod_affinity(self, pod):
-        pod["spec"].setdefault("affinity", {})["podAffinity"] = {m.REQUIRED: self.several(self.pod_term)}
+        pod["spec"].setdefault("affinity", {})["podAffinity"] = {m.REQUIRED: self.several(lambda: self.pod_term(pod))}
 
     def anti_affinity(self, pod):
-        pod["spec"].setdefault("affinity", {})["podAntiAffinity"] = {m.REQUIRED: self.several(self.pod_term)}
+        pod["spec"].setdefault("affinity", {})["podAntiAffinity"] = {
+            m.REQUIRED: self.several(lambda: self.pod_term(pod))
+        }
 
     def spread(self, pod):
         def constraint(key):
@@ -433,17 +445,14 @@ class RandomCluster(random.Random):
         asks = [self._ask(0.6, 1), *self.several(self._ask, 0, 0, 1)]
         self._claim_devices(pod, *({"exactly": each} for each in self.sample(asks, len(asks))))
 
-    def _alternatives(self, odds_of_all=0.15):
-        return {
-            "firstAvailable": [{"name": name, **self._ask(0.7, odds_of_all)} for name in "abc"[: self.randint(2, 3)]]
-        }
+    def _alternatives(self):
+        return {"firstAvailable": [{"name": name, **self._ask(0.7)} for name in "abc"[: self.randint(2, 3)]]}
 
     def first_available(self, pod):
         self._claim_devices(pod, self._alternatives(), *self.several(lambda: {"exactly": self._ask()}, 0, 1))
 
     def matching_devices(self, pod):
-        """Never with `All`: a mismatch on one node is then an error for kube-scheduler, which answers for no node."""
-        first = self._alternatives(0) if self.chance(0.3) else {"exactly": self._ask(0.1)}
+        first = self._alternatives() if self.chance(0.3) else {"exactly": self._ask(0.1)}
         names = ["r0", "r1"] + (["r0/a"] if "firstAvailable" in first else [])
         keys = ["shared.example.com/root"] * 3 + [f"{GPUS}/{name}" for name in ("numa", "link", "fast", "firmware")]
         constraints = self.several(
