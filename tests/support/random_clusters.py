@@ -178,12 +178,13 @@ class RandomCluster(random.Random):
             room |= {"nodeTopology": self.selector(NODE_LABELS)} | self.maybe(0.9, capacity=f"{self.randint(1, 8)}Gi")
             room |= self.maybe(0.3, maximumVolumeSize=f"{self.randint(1, 5)}Gi")
             self.objects.append(c.manifest(c.STORAGE, "CSIStorageCapacity", self.name("room"), "red", **room))
-        for _ in range(12):
+        for index in range(12):
             of, labels = self.choice(["local"] * 5 + ["zonal", "tracked"]), self.labels(POD_LABELS, 0.7)
             spec = {"accessModes": self.choice([MODES[:1], MODES]), "nodeAffinity": {"required": self.node_selector()}}
             spec |= self.maybe(0.1, volumeMode="Block")
             spec |= self.maybe(0.1, claimRef={"namespace": "red", "name": "another"})
-            volume = c.volume(self.name("free"), of, self.randint(1, 6), {"labels": labels}, DISKS, **spec)
+            size = self.randint(1, 6) + index / 16  # Between volumes of one size, kube-scheduler chooses by chance.
+            volume = c.volume(self.name("free"), of, size, {"labels": labels}, DISKS, **spec)
             self.objects.append(volume | {"status": {"phase": "Available" if self.chance(0.9) else "Released"}})
             if self.chance(0.05):
                 self.terminating.append(volume)

@@ -218,8 +218,12 @@ class Volumes:
             last = self._last.get(key)
             if last and last.node == node.name and last.volume in suitable:
                 return last
-            return Intent(node.name, min(suitable, key=lambda name: (_size(self.volumes[name].spec.capacity), name)))
+            return Intent(node.name, min(suitable, key=self._worth))
         return Intent(node.name, "") if self._can_provision(claim, node) else None
+
+    def _worth(self, name: str) -> tuple[Fraction, int, str]:
+        spec = self.volumes[name].spec
+        return _size(spec.capacity), len(spec.access_modes), name
 
     def _suits(self, volume: PersistentVolume, claim: VolumeClaim) -> bool:
         has, wants = volume.spec, claim.spec
