@@ -37,6 +37,10 @@ def of_namespace(namespace: str) -> Part:
     return "namespace", namespace
 
 
+def _counts_for_ancestors(part: Part) -> bool:
+    return part[0] != "namespace"
+
+
 @dataclass(slots=True)
 class Account:
     """A queue's use of one pool."""
@@ -61,7 +65,8 @@ class Account:
         for column in get_args(Column):
             add(getattr(self, column), getattr(other, column))
         for part, amounts in other.parts.items():
-            add(self.parts.setdefault(part, {}), amounts)
+            if _counts_for_ancestors(part):
+                add(self.parts.setdefault(part, {}), amounts)
 
 
 class Queue:
@@ -173,10 +178,11 @@ class Queues:
         queue = self.named(name)
         self.usage_version += 1
         queue.own[pool].add(column, parts, amounts, times)
+        shared = [part for part in parts if _counts_for_ancestors(part)]
         for each in queue.path:
             if self.half_life and column == "allocated":
                 self._advance(each, pool, now)
-            each.total[pool].add(column, parts, amounts, times)
+            each.total[pool].add(column, shared, amounts, times)
 
     def _advance(self, queue: Queue, pool: str, now: Instant) -> None:
         if self.half_life:

@@ -119,9 +119,10 @@ def _hand_down(
 
 def saturation(allocated: dict[str, int], share: dict[str, float]) -> list[float]:
     """How much of its share a queue has of each resource, the largest first."""
-    ratios = [amount / due if (due := share.get(resource)) else math.inf for resource, amount in allocated.items()]
-    # Rounded, so that equal shares tie in spite of floating point.
-    return sorted((round(ratio, 9) for ratio in ratios), reverse=True)
+    # Adding and taking away a large number rounds, so that equal shares tie in spite of floating point.
+    ratios = [n / due + 1e6 - 1e6 if (due := share.get(resource)) else math.inf for resource, n in allocated.items()]
+    ratios.sort(reverse=True)
+    return ratios
 
 
 def under_guarantee(queue: Queue, pool: str) -> bool:
