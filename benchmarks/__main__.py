@@ -1,8 +1,9 @@
 """`python -m benchmarks [NAME...]`"""
 
+import os
 import sys
 
-from benchmarks import engine, latency, parity, preemption, rates, workloads
+from benchmarks import engine, latency, packing, parity, preemption, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
@@ -19,8 +20,13 @@ BENCHMARKS = {
     "preemption": preemption.race,
     "preemption-quality": preemption.quality,
     "large-preemption": engine.large_preemption,
+    "topology": engine.topology,
     "hopeless-preemptors": engine.hopeless_preemptors,
 }
+
+# These read public traces, which are not part of the project.
+if TRACES := os.environ.get("TRACES"):
+    BENCHMARKS["packing"] = lambda: packing.race(TRACES)
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark is named {', '.join(sorted(unknown))}. There are: {', '.join(BENCHMARKS)}.")

@@ -41,10 +41,10 @@ class Arena:
                 raise RuntimeError(f"saw {len(self.binds)} of {count} binds")
             time.sleep(0.05)
 
-    def start(self, contestant):
+    def start(self, contestant, settings=None):
         if contestant == MUSTER:
             return self.plane.start_muster()
-        return self.plane.start_kube_scheduler()
+        return self.plane.start_kube_scheduler(**settings or {})
 
     def post_all(self, requests):
         """The floor: nothing but these requests."""

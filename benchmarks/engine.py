@@ -84,3 +84,21 @@ def hopeless_preemptors():
         f"(trying them all at first took {first:.1f} s).",
         flush=True,
     )
+
+
+def topology():
+    world, draw = World(), random.Random(1)
+    levels = {"zone": 1250, "block": 250, "rack": 10}
+    world.apply(*(m.node(f"n{i}", 8, {level: str(i // size) for level, size in levels.items()}) for i in range(5000)))
+    world.apply(
+        *(m.pod(f"busy-{i}", gpus=draw.choice([2, 8]), nodeName=f"n{i}") for i in draw.sample(range(5000), 2500))
+    )
+    cycle_seconds(world)
+    gc.freeze()
+    for name, rule in (
+        ("preferred", {"preferred": list(levels)}),
+        ("required", {"required": "zone", "preferred": ["block", "rack"]}),
+    ):
+        world.submit(name, 1000, gpus=4, spec={"topology": rule})
+        seconds, [decision] = cycle_seconds(world)
+        print(f"{len(decision.uids):,} pods, three levels, the widest {name}: {1000 * seconds:.0f} ms.", flush=True)

@@ -95,6 +95,23 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s, 10m, 1h30m or 7d
                   rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
+              topology:
+                properties:
+                  required:
+                    maxLength: 317
+                    pattern: ^([-a-z0-9.]+/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
+                    type: string
+                    description: A node label whose value all members must share.
+                  preferred:
+                    description: Node labels, the widest level first. The gang spans as few values of each as it can.
+                    items:
+                      maxLength: 317
+                      pattern: ^([-a-z0-9.]+/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$
+                      type: string
+                    maxItems: 8
+                    type: array
+                type: object
+                description: How close together its pods run.
             required:
             - minMember
             type: object

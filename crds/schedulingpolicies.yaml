@@ -56,7 +56,8 @@ spec:
                 properties:
                   strategy:
                     default: Pack
-                    description: Pack fills the most-used node that fits, which keeps whole nodes free. Spread takes the least-used.
+                    description: Pack takes the node where the pod strands least of what the usual pods could use, then the
+                      most-used. Spread takes the least-used.
                     enum:
                     - Pack
                     - Spread
@@ -66,7 +67,8 @@ spec:
                       maximum: 1000000
                       minimum: 0
                       type: number
-                    description: 'What counts as use. Default: CPU, memory and whatever else the pod asks for, equally.'
+                    description: 'What counts as use. Default: CPU, memory and whatever else the pod asks for, equally. If
+                      it is set, Pack goes by use alone.'
                     maxProperties: 64
                     type: object
                 type: object

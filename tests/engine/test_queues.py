@@ -19,7 +19,7 @@ def test_shares(capacity, claims, shares):
 
 
 def test_a_queue_is_judged_by_the_resource_it_has_most_of():
-    assert saturation({"a": 50, "b": 110}, {"a": 100, "b": 200})[0] == 0.55
+    assert saturation({"a": 50, "b": 110}, {"a": 100, "b": 200})[0] == pytest.approx(0.55)
     assert saturation({"a": 50}, {"a": 200, "b": 400})[0] == 0.25
 
 

@@ -25,3 +25,13 @@ def format_instant(instant: Instant) -> str:
 
 def parse_instant(text: str) -> Instant:
     return datetime.fromisoformat(text).timestamp()
+
+
+def format_duration(seconds: float) -> str:
+    """To its two largest units."""
+    left, parts = round(seconds), list[str]()
+    for unit in ("d", "h", "m", "s"):
+        count, left = divmod(left, int(_SECONDS[unit]))
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"

@@ -78,6 +78,7 @@ Duration = Annotated[
     ),
 ]
 Name = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
+LabelKey = Annotated[str, Field(max_length=317, pattern=r"^([-a-z0-9.]+/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$")]
 Count = Annotated[int, Field(ge=0, le=MAX_INT32)]
 Weight = Annotated[float, Field(ge=0, le=1_000_000)]
 

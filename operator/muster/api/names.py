@@ -21,3 +21,8 @@ STAMP_ANNOTATION = "muster.dev/bound"
 SELECTED_NODE_ANNOTATION = "volume.kubernetes.io/selected-node"
 ZONE_LABEL = "topology.kubernetes.io/zone"
 HOST_LABEL = "kubernetes.io/hostname"
+
+SNAPSHOT_FORMAT = 1
+GPU = "nvidia.com/gpu"
+RUN_FOR_ANNOTATION = "sandbox.muster.dev/run-for"
+SUBMIT_AFTER_ANNOTATION = "sandbox.muster.dev/submit-after"

@@ -4,11 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from muster.api.fields import MAX_INT32, Condition, Count, Duration, Model, Name, rule
+from muster.api.fields import MAX_INT32, Condition, Count, Duration, LabelKey, Model, Name, rule
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
 
 _NOT_SYSTEM = rule("!self.startsWith('system-')", "must not be a system- class")
+
+
+class Topology(Model):
+    required: LabelKey | None = None
+    """A node label whose value all members must share."""
+    preferred: Annotated[list[LabelKey], Field(max_length=8)] = []
+    """Node labels, the widest level first. The gang spans as few values of each as it can."""
 
 
 class PodGroupSpec(Model):
@@ -29,6 +36,8 @@ class PodGroupSpec(Model):
     preemption, and runs only inside its queue's guarantee. Fixed once the group starts."""
     gang_timeout: Duration = "10m"
     """How long it may hold nodes while it is below minMember. Then its pods are evicted."""
+    topology: Topology | None = None
+    """How close together its pods run."""
 
 
 class EvictionMark(Model):

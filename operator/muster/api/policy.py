@@ -21,9 +21,11 @@ Strategy = Literal["Pack", "Spread"]
 
 class Placement(Model):
     strategy: Strategy = "Pack"
-    """Pack fills the most-used node that fits, which keeps whole nodes free. Spread takes the least-used."""
+    """Pack takes the node where the pod strands least of what the usual pods could use, then the most-used.
+    Spread takes the least-used."""
     resource_weights: Annotated[dict[str, Weight], Field(max_length=MAX_RESOURCES)] = {}
-    """What counts as use. Default: CPU, memory and whatever else the pod asks for, equally."""
+    """What counts as use. Default: CPU, memory and whatever else the pod asks for, equally. If it is set, Pack goes by
+    use alone."""
 
 
 class Preemption(Model):

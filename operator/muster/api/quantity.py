@@ -95,3 +95,8 @@ def add(total: Amounts, amounts: Mapping[str, int], times: int = 1) -> None:
             total[resource] = value
         else:
             total.pop(resource, None)
+
+
+def is_accelerator(resource: str) -> bool:
+    """An extended resource or a class of devices: both are named under a domain."""
+    return "." in resource

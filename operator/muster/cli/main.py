@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from muster.api.duration import parse_duration
 from muster.api.names import SCHEDULER
 
 
@@ -13,6 +14,27 @@ def _address(_context: click.Context, _parameter: click.Parameter, text: str) ->
     if not host or not port.isdecimal() or int(port) > 65535:
         raise click.BadParameter(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8080")
     return host.strip("[]"), int(port)
+
+
+def _duration(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+_scheduler_names = click.option(
+    "--scheduler-name",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help=f"A schedulerName to serve besides {SCHEDULER}. Repeatable.",
+)
+_kubeconfig = click.option(
+    "--kubeconfig", type=click.Path(dir_okay=False), help="Instead of KUBECONFIG or ~/.kube/config."
+)
+_context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+_output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 
 
 @click.group(context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
@@ -29,13 +51,7 @@ def main() -> None:
     callback=_address,
     help="Serves /healthz, /readyz and /metrics.",
 )
-@click.option(
-    "--scheduler-name",
-    "names",
-    multiple=True,
-    metavar="NAME",
-    help=f"A schedulerName to serve besides {SCHEDULER}. Repeatable.",
-)
+@_scheduler_names
 @click.option(
     "--lease-duration",
     default=15,
@@ -88,3 +104,39 @@ def sandbox(nodes: int, gpus: int, devices: int, demo: bool, logs: Path | None) 
         run_sandbox(nodes, gpus, devices, demo=demo, logs=logs)
     except SandboxError as error:
         raise click.ClickException(str(error)) from error
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@_output
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.html",
+    help="Also write a page with plots.",
+)
+@click.option(
+    "--until", metavar="DURATION", callback=_duration, help="Stop after this much simulated time, such as 7d."
+)
+@_scheduler_names
+def simulate(
+    files: tuple[Path, ...], output: str, report: Path | None, until: float | None, names: tuple[str, ...]
+) -> None:
+    """Run the scheduler on manifests, snapshots and traces, under a virtual clock. Later files override
+    earlier ones."""
+    from muster.cli.simulate import simulate
+
+    simulate(files, (SCHEDULER, *names), until, output == "json", report)
+
+
+@main.command()
+@_kubeconfig
+@_context
+def snapshot(kubeconfig: str | None, context: str | None) -> None:
+    """Print what scheduling reads of a cluster, as JSON for `muster simulate`."""
+    from muster.cli.connection import with_client
+    from muster.cluster.cluster import Cluster
+    from muster.cluster.intake import Intake
+    from muster.kube.snapshot import snapshot
+
+    click.echo(with_client(kubeconfig, context, lambda client: snapshot(client, Intake(Cluster()).feeds)), nl=False)

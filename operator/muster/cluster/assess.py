@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABEL
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster import access, runs, timeouts
-from muster.cluster.groups import ONE, Ask, Charge, Group, Minimum, Purpose, Step
+from muster.cluster.groups import ONE, Ask, Charge, Group, Layout, Minimum, Purpose, Step
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, Traits, seniority
 from muster.cluster.queues import HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
 
@@ -62,7 +62,15 @@ def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, f
         # A gang under repair keeps the room of the members it has, while it waits for the rest.
         states = (State.WAITING, State.REFUSED) if group.fault else (State.WAITING,)
         if (group.fault is None or purpose is Purpose.REPAIR) and (asks := _asks(group, states)):
-            group.step = Step(purpose, need, asks)
+            group.step = Step(purpose, need, asks, _layout(group))
+
+
+def _layout(group: Group) -> Layout | None:
+    topology = group.spec.topology if group.spec else None
+    if topology is None or not (topology.required or topology.preferred):
+        return None
+    homes = {pod.node.name for pod in group.pods(*ACTIVE, State.PREPARING) if pod.node}
+    return Layout(topology.required or "", tuple(topology.preferred), tuple(sorted(homes)))
 
 
 def _asks(group: Group, states: tuple[State, ...]) -> tuple[Ask, ...]:

@@ -13,6 +13,7 @@ from muster.cluster import timeouts, vacancies
 from muster.cluster.alarms import Alarms
 from muster.cluster.assess import assess, charges
 from muster.cluster.budgets import Budgets
+from muster.cluster.census import Census
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.ledger import Ledger, Promise, Stage
 from muster.cluster.lines import NODES, ROOM, Lines, quota_of
@@ -41,6 +42,7 @@ class Cluster:
         self.ledger = Ledger()
         self.running = Running()
         self.budgets = Budgets()
+        self.census = Census()
         self.alarms = Alarms()
         self.pods: dict[str, Pod] = {}
         self.groups: dict[GroupKey, Group] = {}
@@ -102,14 +104,15 @@ class Cluster:
             group.successes = group.successes or []
             group.successes.append(pod)
 
-    def remove_pod(self, uid: str) -> None:
+    def remove_pod(self, uid: str, *, lost: bool = True) -> None:
+        """`lost`: whether a controller may be about to replace it."""
         if pod := self.pods.pop(uid, None):
             node = pod.node
             self.ledger.forget(uid)
             self._take_out(pod)
             self.rebook(self.claims.replace(pod, None))
             self.room_freed(node)
-            self._lost(pod, node)
+            self._lost(pod, node if lost else None)
             self._release_queries(pod)
 
     def _spoil_plans(self, intruder: Pod, node: Node) -> None:
@@ -394,8 +397,10 @@ class Cluster:
         old, group.charges = group.charges, new
         if old == new:
             return
-        for charge in old | new:
-            if delta := new.get(charge, 0) - old.get(charge, 0):
+        deltas = {charge: new.get(charge, 0) - old.get(charge, 0) for charge in old | new}
+        self.census.update(group, deltas)
+        for charge, delta in deltas.items():
+            if delta:
                 amounts = {charge.what: 1} if isinstance(charge.what, str) else charge.what.request
                 self.queues.charge(charge.queue, charge.pool, charge.column, charge.parts, amounts, delta, self.now)
                 if delta < 0 and (charge.column == "allocated" or charge.what in ("running", "nominated")):

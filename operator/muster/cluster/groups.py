@@ -62,12 +62,22 @@ class Ask(NamedTuple):
         return self.pods[0].shape
 
 
+class Layout(NamedTuple):
+    """A group's topology."""
+
+    required: str
+    preferred: tuple[str, ...]
+    homes: tuple[str, ...]
+    """The nodes of the members that are placed."""
+
+
 class Step(NamedTuple):
     """What a group needs next, all or nothing."""
 
     purpose: Purpose
     need: Minimum
     asks: tuple[Ask, ...]
+    layout: Layout | None = None
 
     @property
     def has_choice(self) -> bool:

@@ -99,7 +99,7 @@ def _signature(group: Group, step: Step, fair: bool) -> Hashable:
     if step.purpose is Purpose.REPAIR or any(traits.kept for traits in group.members):
         # A cohort of its own, since room is held for these very pods.
         pods = frozenset((pod.uid, pod.shape, pod.matches) for ask in step.asks for pod in ask.pods)
-        return group.key, group.fault, step.purpose, step.need, pods
+        return group.key, group.fault, step.purpose, step.need, step.layout, pods
     asks = tuple((ask.role, ask.shape, ask.pods[0].matches, min(len(ask.pods), step.need.size)) for ask in step.asks)
     terms = (
         group.queue,
@@ -110,7 +110,7 @@ def _signature(group: Group, step: Step, fair: bool) -> Hashable:
         group.is_running,
         group.key.namespace if fair else "",
     )
-    return terms, step.purpose, step.need, asks
+    return terms, step.purpose, step.need, step.layout, asks
 
 
 class Lines:

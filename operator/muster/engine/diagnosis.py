@@ -6,14 +6,14 @@ import numpy as np
 
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group
+from muster.cluster.groups import Group, Step
 from muster.cluster.nodes import CEILING, Mask
 from muster.cluster.pods import Pod
-from muster.engine import quota
+from muster.engine import quota, topology
 from muster.engine.choice import choose
 from muster.engine.filters import NODE_FILTERS, ROOM_FILTERS, eligible
 from muster.engine.filters.verdict import Verdict
-from muster.engine.placement import over_headroom, place_most
+from muster.engine.placement import main_ask, over_headroom, place_most
 from muster.engine.plan import Plan
 
 MOST_CAUSES = 5
@@ -25,19 +25,35 @@ def diagnose(plan: Plan, group: Group) -> Wait | None:
     assert step is not None
     with plan.attempt() as attempt:
         attempt.lift(group.held)
-        caps = quota.caps(plan, group)
-        placed = place_most(attempt, step, quota.headroom(caps), plan.candidates)
+        caps, (candidates, domain) = quota.caps(plan, group), _best_domain(plan, step)
+        if domain and not candidates.any():
+            return Wait(Reason.UNSCHEDULABLE, domain)
+        placed = place_most(attempt, step, quota.headroom(caps), candidates)
         if len(placed) == step.need.size:
             asked = over_headroom(cluster, placed, quota.headroom(caps))
             return quota.over_limit_by(caps, asked) if asked else None
         left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]
-        causes = _causes(cluster, left[0], plan.candidates)
-        sentences = [f"{len(placed):,} of {plural(step.need.size, 'pod fits', 'pods fit')}.", _counted(causes)]
-    sentences.append(_remedy(cluster, left, plan.candidates))
+        causes = _causes(cluster, left[0], candidates)
+        sentences = [f"{len(placed):,} of {plural(step.need.size, 'pod fits', 'pods fit')}{domain}.", _counted(causes)]
+    sentences.append(_remedy(cluster, left, candidates))
     subject = "this pod" if step.need.size == 1 else "the gang"
     briefs = tuple(f"No room for {subject}: nodes {verdict.many}." for verdict, _ in causes)
     briefs = briefs or (f"No room for {subject}: there are no nodes.",)
     return Wait(Reason.UNSCHEDULABLE, " ".join(filter(None, sentences)), briefs)
+
+
+def _best_domain(plan: Plan, step: Step) -> tuple[Mask, str]:
+    """The nodes to speak of, and the words for them."""
+    nodes, layout = plan.cluster.nodes, step.layout
+    if layout is None or not layout.required:
+        return plan.candidates, ""
+    candidates, (codes, values) = topology.allowed(nodes, layout, plan.candidates), nodes.column(layout.required)
+    if not candidates.any():
+        return candidates, f"No node has the label {layout.required}, which the group's topology requires."
+    room = plan.ranking(main_ask(nodes, step)[0].pods[0], candidates, plan.pool.spec.placement).room.clip(min=0)
+    best = int(np.bincount(codes, room + candidates / (nodes.size + 1)).argmax())
+    which = "where its members run" if layout.homes else "the best domain"
+    return candidates & (codes == best), f" in {layout.required}={values[best]}, {which}"
 
 
 def _causes(cluster: Cluster, pod: Pod, candidates: Mask) -> list[tuple[Verdict, Mask]]:

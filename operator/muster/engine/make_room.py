@@ -13,7 +13,7 @@ from muster.cluster.ledger import Stage
 from muster.cluster.lines import NODES, ROOM, SETTINGS, VICTIMS, Claimant, Fit
 from muster.cluster.nodes import Mask
 from muster.cluster.pods import Pod, State
-from muster.engine import quota
+from muster.engine import quota, topology
 from muster.engine.actions import consolidate, preempt, reclaim
 from muster.engine.choice import choose, smallest_first
 from muster.engine.decisions import Evict, Victim
@@ -142,21 +142,23 @@ def _exactly(step: Step, pods: list[Pod]) -> Step:
     asks: dict[Hashable, Ask] = {}
     for pod in pods:
         asks.setdefault((pod.shape, pod.matches), Ask("", [])).pods.append(pod)
-    return Step(step.purpose, Minimum(len(pods)), tuple(asks.values()))
+    layout = step.layout._replace(preferred=()) if step.layout and step.layout.required else None
+    return Step(step.purpose, Minimum(len(pods)), tuple(asks.values()), layout)
 
 
 def _choices(plan: Plan, step: Step, nominees: list[Pod]) -> Iterator[tuple[Step, Mask]]:
     """Which pods, and where. The nominated nodes go first, so that a plan that was cut short is carried on."""
     nodes = plan.cluster.nodes
+    candidates = topology.allowed(nodes, step.layout, plan.candidates) if step.layout else plan.candidates
     by_role = {role: sum(pod.role == role for pod in nominees) for role in {pod.role for pod in nominees}}
     if len(nominees) == step.need.size and not step.need.less(by_role).size:
         nominated = np.zeros(nodes.size, np.bool_)
         nominated[[pod.node.index for pod in nominees if pod.node]] = True
-        yield _exactly(step, nominees), nominated & plan.candidates
+        yield _exactly(step, nominees), nominated & candidates
     oldest = choose(step.need, step.asks, {})
-    yield _exactly(step, oldest), plan.candidates
+    yield _exactly(step, oldest), candidates
     if step.has_choice and set(smallest := choose(step.need, smallest_first(nodes, step.asks), {})) != set(oldest):
-        yield _exactly(step, smallest), plan.candidates
+        yield _exactly(step, smallest), candidates
 
 
 def _hopeless(plan: Plan, claimant: Claimant | None, step: Step, caps: list[quota.Cap]) -> Outcome | None:

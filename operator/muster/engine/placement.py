@@ -1,7 +1,7 @@
 """Finding nodes for a whole step."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 
@@ -9,15 +9,19 @@ from muster.api.names import ZONE_LABEL
 from muster.api.policy import Placement
 from muster.api.quantity import Amounts, add
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Ask, Step
-from muster.cluster.nodes import Counts, Mask
+from muster.cluster.groups import Ask, Layout, Step
+from muster.cluster.nodes import Counts, Mask, Nodes
 from muster.cluster.pods import Pod
+from muster.engine import topology
 from muster.engine.choice import choose, smallest_first, within
 from muster.engine.plan import Attempt, Plan
 from muster.engine.ranking import Ranking
+from muster.engine.victims.units import size_of
 
 REORDERINGS = 4
 DOMAINS = 16
+DOMAIN_PODS = 2000
+"""A small gang tries more required domains than DOMAINS: until it has placed this many pods."""
 # The search for a tight fit of unlike pods: the largest gang, the nodes tried for each pod, and the steps in all.
 SEARCH_PODS = 16
 SEARCH_WIDTH = 6
@@ -40,7 +44,7 @@ def place_most(attempt: Attempt, step: Step, headroom: Amounts, candidates: Mask
 def place(attempt: Attempt, step: Step, headroom: Amounts, candidates: Mask) -> list[Pod] | None:
     """Place all of the step, or nothing."""
     start = attempt.checkpoint()
-    for where in _scopes(attempt, step, candidates):
+    for where in _near(attempt, step, step.layout, candidates) if step.layout else _scopes(attempt, step, candidates):
         if placed := _place_within(attempt, step, headroom, where):
             if not over_headroom(attempt.plan.cluster, placed, headroom):
                 return placed
@@ -60,6 +64,36 @@ def over_headroom(cluster: Cluster, placed: list[Pod], headroom: Amounts) -> Amo
 
 def _everyone(candidates: Mask) -> Where:
     return lambda _: candidates
+
+
+def main_ask(nodes: Nodes, step: Step) -> tuple[Ask, int]:
+    """The ask that takes the most room, and how many of its pods the step needs at least."""
+    ask = max(step.asks, key=lambda ask: size_of(nodes, ask.shape.request) * len(ask.pods))
+    others = sum(len(other.pods) for other in step.asks) - len(ask.pods)
+    return ask, max(step.need.size - others, min(dict(step.need.roles).get(ask.role, 0), len(ask.pods)))
+
+
+def _near(attempt: Attempt, step: Step, layout: Layout, candidates: Mask) -> Iterator[Where]:
+    """Domains are measured in pods of the main ask. Other members may fit beside those, or take a place each."""
+    plan, nodes = attempt.plan, attempt.plan.cluster.nodes
+    candidates, (main, least) = topology.allowed(nodes, layout, candidates), main_ask(nodes, step)
+    pod, size = main.pods[0], step.need.size
+    room = plan.ranking(pod, candidates, plan.pool.spec.placement).room.clip(min=0)
+    measured = room if least else candidates.astype(np.int64)
+    tries = max(DOMAINS, DOMAIN_PODS // size)
+    for domain in islice(topology.domains(nodes, layout, measured, least, len(main.pods)), tries):
+        inside = domain & candidates
+        options = [topology.closest(nodes, layout, room * inside, count) for count in dict.fromkeys((least or 1, size))]
+        for masks in zip_longest(*options):
+            yield from (_everyone(mask & inside) for mask in masks if mask is not None)
+        if len(step.asks) > 1:
+            for mask in options[0]:
+                yield _either(lambda other: other.shape is pod.shape, mask & inside, inside)
+        yield from _scopes(attempt, step, inside)
+
+
+def _either(test: Callable[[Pod], bool], then: Mask, otherwise: Mask) -> Where:
+    return lambda pod: then if test(pod) else otherwise
 
 
 def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
@@ -86,8 +120,7 @@ def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
     tied = [ask for ask in step.asks if follows(ask.pods[0])]
     needed = step.need.size - sum(len(ask.pods) for ask in step.asks if not follows(ask.pods[0]))
     for domain in roomy_domains(plan, tied, needed, codes, candidates)[:DOMAINS]:
-        inside = candidates & (codes == domain)
-        yield lambda pod, inside=inside: inside if follows(pod) else candidates  # type: ignore[misc]
+        yield _either(follows, candidates & (codes == domain), candidates)
 
 
 def _together(plan: Plan, step: Step, codes: Counts, candidates: Mask) -> Iterator[Where]:

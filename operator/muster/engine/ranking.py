@@ -7,13 +7,18 @@ from itertools import islice
 import numpy as np
 
 from muster.api.policy import Placement
+from muster.api.quantity import is_accelerator
 from muster.cluster.cluster import Cluster
-from muster.cluster.nodes import CEILING, Floats, Mask, Node, Nodes
+from muster.cluster.nodes import CEILING, Counts, Floats, Mask, Node, Nodes
 from muster.cluster.pods import Pod
 from muster.cluster.shapes import Shape
 from muster.engine import preferences
 from muster.engine.filters import ROOM_FILTERS, eligible
 from muster.engine.filters.verdict import Filter
+from muster.engine.packing import packing
+
+TIE_BREAK = 1e-8
+"""Use decides only between nodes where the usual pods lose the same."""
 
 
 def _per_unit(nodes: Nodes, resource: str) -> Floats:
@@ -43,6 +48,14 @@ def _costs(nodes: Nodes, shape: Shape, placement: Placement) -> tuple[Floats, Fl
     return -(used + growth), -growth
 
 
+def _idle_accelerators(nodes: Nodes, shape: Shape) -> Counts | int:
+    """More than any difference in use, on the nodes with free accelerators, for a pod that wants none."""
+    if any(map(is_accelerator, shape.request)):
+        return 0
+    idle = [row > 0 for resource, row in nodes.free.items() if is_accelerator(resource)]
+    return np.any(idle, axis=0) * 100 if idle else 0
+
+
 class Ranking:
     def __init__(self, cluster: Cluster, pod: Pod, candidates: Mask, placement: Placement) -> None:
         self._cluster = cluster
@@ -61,6 +74,13 @@ class Ranking:
                 elif not verdict.coupled:
                     np.minimum(self.room, verdict.counts, out=self.room)
         self._cost, self._change = _costs(cluster.nodes, pod.shape, placement)
+        self._packing, self._use = None, self._cost
+        if placement.strategy == "Pack" and not placement.resource_weights:
+            self._use = self._use + _idle_accelerators(cluster.nodes, pod.shape)
+            self._packing = packing(cluster)
+        if self._packing:
+            self._use, self._change = self._use * TIE_BREAK, self._change * TIE_BREAK
+        self._cost = self._use + (self._packing.losses(pod.shape.request, self.room > 0) if self._packing else 0)
         self._cost[self.room <= 0] = math.inf
 
     def places(self, enough: int) -> int:
@@ -93,7 +113,12 @@ class Ranking:
                 break
             if not self._confirms or self._confirmed(pod, index):
                 self.room[index] -= 1
-                self._cost[index] += self._change[index] if self.room[index] else math.inf
+                self._use[index] += self._change[index]
+                if not self.room[index]:
+                    self._cost[index] = math.inf
+                else:
+                    loss = self._packing.next_loss(pod.shape.request, index) if self._packing else 0
+                    self._cost[index] = self._use[index] + loss
                 return self._cluster.nodes.at(index)
             cost[index] = math.inf
         return None

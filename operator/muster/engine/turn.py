@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.lines import CLAIMS, ROOM
-from muster.engine import admission, pacing, quota
+from muster.engine import admission, pacing, quota, topology
 from muster.engine.decisions import Decision
 from muster.engine.make_room import fits_of, make_room
 from muster.engine.placement import place
@@ -42,6 +42,9 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
             lines.delay(cohort, delay.wait, min(delay.until, pacing.save_tokens(plan, group, rates, len(pods))))
             return []
         if pods:
+            nodes = plan.cluster.nodes
+            for pod, index in topology.in_rank_order(nodes, step.layout, pods).items() if step.layout else ():
+                attempt.move(pod, nodes.at(index))
             attempt.keep()
             cohort.tried = False
             if paced:

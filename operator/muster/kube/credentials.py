@@ -23,7 +23,8 @@ class NoCredentials(Exception):
 class Credentials:
     """From a kubeconfig, or from the pod's ServiceAccount. Read again when the API server refuses them."""
 
-    def __init__(self, kubeconfig: str | None = None) -> None:
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
+        self._context = context
         self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         self._configuration = Configuration()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -43,7 +44,7 @@ class Credentials:
             else:
                 async with asyncio.timeout(PLUGIN_TIMEOUT):
                     await config.load_kube_config(
-                        self._kubeconfig, client_configuration=configuration, persist_config=False
+                        self._kubeconfig, self._context, client_configuration=configuration, persist_config=False
                     )
             if configuration.ssl_ca_cert:
                 self._tls.load_verify_locations(configuration.ssl_ca_cert)

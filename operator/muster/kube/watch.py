@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -15,6 +15,8 @@ from muster.cluster.feeds import Feed
 from muster.kube.client import ApiError, Client, Status
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T", bound=objects.Object)
 
 PAGE_SIZE = 1000
 LONGEST_PAUSE = 5.0
@@ -41,6 +43,28 @@ class _Event(msgspec.Struct, gc=False):
 _read_page = msgspec.json.Decoder(_Page).decode
 _read_meta = msgspec.json.Decoder(objects.Object).decode
 _read_event = msgspec.json.Decoder(_Event).decode
+
+
+async def _pages(client: Client, path: str, query: dict[str, str], timeout: float) -> AsyncIterator[_Page]:
+    query = {"limit": str(PAGE_SIZE)} | query
+    while True:
+        yield (page := _read_page(await client.send("GET", path, query=query, timeout=timeout)))
+        if not page.metadata.token:
+            return
+        query["continue"] = page.metadata.token
+
+
+async def fetch(client: Client, kind: Kind[T], namespace: str = "", **query: str) -> list[T]:
+    """One listing, for a command that does not stay to watch."""
+    decode = msgspec.json.Decoder(kind.type).decode
+    try:
+        return [
+            decode(raw) async for page in _pages(client, kind.path(namespace), query, 90) for raw in page.items or ()
+        ]
+    except ApiError as error:
+        if error.status == 404 and kind.optional:
+            return []
+        raise
 
 
 class Watch:
@@ -115,17 +139,10 @@ class Watch:
         self.current = self._absent
         started, feed = time.monotonic(), self._feed
         seen: set[Any] = set()
-        query = {"limit": str(PAGE_SIZE)}
-        while True:
-            page = _read_page(
-                await self._client.send("GET", self.kind.path(), query=query, timeout=2 * self._timeout + 30)
-            )
+        async for page in _pages(self._client, self.kind.path(), {}, 2 * self._timeout + 30):
             self.current = self._absent = False
             for raw in page.items or ():
                 seen.add(feed.key(self._put(raw)))
-            if not page.metadata.token:
-                break
-            query["continue"] = page.metadata.token
         for key in [key for key in feed.known() if key not in seen]:
             feed.put(key, None)
         self._version, self._listed_at, self._failed_at = page.metadata.resource_version, started, None

@@ -11,6 +11,7 @@ from msgspec import field
 from muster.api import objects
 from muster.api.duration import format_instant, parse_duration
 from muster.api.kinds import NODES, PODS, Kind
+from muster.api.names import RUN_FOR_ANNOTATION
 from muster.api.quantity import Amounts, add, parse_all, round_up
 from muster.api.requests import effective_request
 from muster.cluster.feeds import Feed
@@ -19,13 +20,12 @@ from muster.kube.watch import Watch
 
 log = logging.getLogger(__name__)
 
-RUN_FOR = "sandbox.muster.dev/run-for"
 EXIT_CODE = "sandbox.muster.dev/exit-code"
 STOP_AFTER = "sandbox.muster.dev/stop-after"
 
 
 class _Behaviour(objects.Annotations, frozen=True):
-    run_for: str | None = field(default=None, name=RUN_FOR)
+    run_for: str | None = field(default=None, name=RUN_FOR_ANNOTATION)
     exit_code: str = field(default="0", name=EXIT_CODE)
     stop_after: str | None = field(default=None, name=STOP_AFTER)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from muster.api.names import GPU
 from muster.sandbox.session import Manifest
 
-GPU = "nvidia.com/gpu"
 ZONE = "topology.kubernetes.io/zone"
 DEVICES = "sandbox.muster.dev/devices"
 MOST_DEVICES = 128  # What one ResourceSlice holds.

@@ -5,10 +5,10 @@ import numpy as np
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.ledger import Stage
 from muster.cluster.lines import ROOM
-from muster.cluster.nodes import CEILING, Node
+from muster.cluster.nodes import CEILING, Mask, Node
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod
 from muster.cluster.timeouts import deadline
-from muster.engine import quota
+from muster.engine import quota, topology
 from muster.engine.choice import choose
 from muster.engine.decisions import Decision
 from muster.engine.filters import eligible
@@ -42,11 +42,12 @@ def _hold(plan: Plan, group: Group) -> None:
     assert step is not None and expires is not None
     if expires <= plan.now:
         return
+    candidates = topology.allowed(plan.cluster.nodes, step.layout, plan.candidates) if step.layout else plan.candidates
     with plan.attempt() as attempt:
 
         def take(pods: list[Pod]) -> int:
-            placed = attempt.place(pods, plan.candidates, plan.pool.spec.placement)
-            while placed < len(pods) and (node := _nearest_to_free(plan, group, pods[placed])):
+            placed = attempt.place(pods, candidates, plan.pool.spec.placement)
+            while placed < len(pods) and (node := _nearest_to_free(plan, group, pods[placed], candidates)):
                 attempt.move(pods[placed], node)
                 placed += 1
             return placed
@@ -56,11 +57,11 @@ def _hold(plan: Plan, group: Group) -> None:
     plan.promise(group, held, Stage.HOLD, expires)
 
 
-def _nearest_to_free(plan: Plan, group: Group, pod: Pod) -> Node | None:
+def _nearest_to_free(plan: Plan, group: Group, pod: Pod, candidates: Mask) -> Node | None:
     """Among the nodes that could hold the pod once other groups' pods there have ended."""
     nodes = plan.cluster.nodes
     staying = [(each.node.index, each.shape.request) for each in group.pods(*ACTIVE, *UNPLACED) if each.node]
-    suitable, nearness = eligible(plan.cluster, pod) & plan.candidates, np.ones(nodes.size)
+    suitable, nearness = eligible(plan.cluster, pod) & candidates, np.ones(nodes.size)
     for resource, amount in pod.shape.request.items():
         if resource not in nodes.free or amount >= CEILING:
             return None

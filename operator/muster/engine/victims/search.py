@@ -22,6 +22,7 @@ from muster.engine.victims.offers import Offer
 from muster.engine.victims.trial import Trial
 from muster.engine.victims.units import Core, Unit, size_of, units_of
 
+DOMAINS = 4
 RERUNS = 40
 RERUN_STEPS = 4000
 """Candidates looked at over all reruns. A result that breaks a rule gets a few reruns however many there are."""
@@ -100,6 +101,28 @@ class Search:
                         yield Candidate(forbidden, tier, priority, cost, serial, unit, queue)
 
     def run(self) -> Result | None:
+        if self._step.layout is None:
+            return self._best()
+        # The domain that opens first as the cheapest go, and then the next, are searched alone: a gauge over all
+        # nodes says nothing about one domain.
+        everywhere, codes = self._nodes, self._plan.cluster.nodes.column(self._step.layout.required).codes
+        results: list[Result | None] = []
+        while len(results) < DOMAINS and (node := self._first_to_open(everywhere)):
+            inside = codes == codes[node.index]
+            self._nodes, everywhere = everywhere & inside, everywhere & ~inside
+            results.append(self._best())
+            if any(results) and len(results) * len(self.candidates) > RERUN_STEPS:
+                break
+        return min(filter(None, results), key=lambda each: each[:3], default=None)
+
+    def _first_to_open(self, nodes: Mask) -> Node | None:
+        start = self._attempt.checkpoint()
+        trial = Trial(self._attempt, self._step, self._caps, nodes, (), exact=True)
+        self._take(trial, exact=True, everything=False)
+        self._attempt.roll_back(start)
+        return next(iter(trial.placement.values())) if trial.placement else None
+
+    def _best(self) -> Result | None:
         best = self._run(None)
         if best is None or not best.victims:
             return best

@@ -1,0 +1,113 @@
+"""What a placement costs the cluster's usual pods in accelerators that they could still have used.
+
+The idea of judging a node by the workload is from Weng et al., "Beware of Fragmentation", USENIX ATC 2023. Here each
+kind of pod is worth its demand over the square of its supply: the rate at which demand over supply rises as supply is
+lost. That is what keeps a scarce model for the pods that can run nowhere else.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+
+import numpy as np
+
+from muster.api.quantity import Amounts, is_accelerator
+from muster.cluster.cluster import Cluster
+from muster.cluster.nodes import Counts, Floats, Mask
+from muster.cluster.pods import Pod
+from muster.engine.filters import eligible
+
+MOST_KINDS = 48
+MOST_RESOURCES = 8
+STEPS_PER_DOUBLING = 6
+"""Requests closer than this are of one kind."""
+_MIXERS = np.array([pow(6364136223846793005, power, 2**63) for power in range(1, MOST_RESOURCES + 1)], np.int64)
+
+
+def _usual(cluster: Cluster) -> list[tuple[Pod, float, float]]:
+    """A pod of each kind that uses accelerators, the part of a node's that it takes, and the kind's demand."""
+    largest, kinds = cluster.nodes.largest, dict[Hashable, tuple[Pod, float, float]]()
+    for shape, pod in cluster.census.samples.items():
+        request = shape.request
+        if not cluster.could_fit(shape):
+            continue
+        if size := max((amount / largest[name] for name, amount in request.items() if is_accelerator(name)), default=0):
+            key = shape.constraints, *((name, round(math.log2(n) * STEPS_PER_DOUBLING)) for name, n in request.items())
+            sample, _, demand = kinds.get(key, (pod, size, 0.0))
+            kinds[key] = sample, size, demand + size * cluster.census.counts[shape]
+    return sorted(kinds.values(), key=lambda kind: -kind[2])[:MOST_KINDS]
+
+
+class Packing:
+    def __init__(self, cluster: Cluster) -> None:
+        self._nodes = nodes = cluster.nodes
+        self.edition, self.population = nodes.edition, sum(cluster.census.counts.values())
+        usual = _usual(cluster)
+        self.useful = bool(usual)
+        if not usual:
+            return
+        names = dict.fromkeys(
+            name for pod, _, _ in usual for name in pod.shape.request if name != "pods" and name in nodes.free
+        )
+        self._resources = list(names)[:MOST_RESOURCES]
+        requests = np.array(
+            [[pod.shape.request.get(name, 0) for pod, _, _ in usual] for name in self._resources], float
+        )
+        self._per_pod = np.divide(1 + 1e-9, requests, out=np.zeros_like(requests), where=requests > 0)
+        self._unasked = np.where(requests > 0, 0.0, math.inf)
+        self._open_to = np.array([eligible(cluster, pod) for pod, _, _ in usual]).T
+        self._sort: Counts = self._open_to @ (1 << np.arange(len(usual), dtype=np.int64))
+        self._memo: dict[Hashable, float] = {}
+
+        whole = np.array([nodes.allocatable(name) for name in self._resources]).T
+        _, first, repeats = np.unique(self._fingerprints(whole, self._sort), return_index=True, return_counts=True)
+        size, demand = (np.array([kind[column] for kind in usual]) for column in (1, 2))
+        supply = repeats @ (self._places(whole[first]) * self._open_to[first]) * size
+        worth = np.divide(demand, supply**2, out=np.zeros(len(usual)), where=supply > 0)
+        self._worth = worth / (worth.sum() or 1) * size
+
+    @staticmethod
+    def _fingerprints(free: Counts, sort: Counts) -> Counts:
+        """Most nodes are alike, and are judged once. A collision could only misjudge one, never overfill it."""
+        return free @ _MIXERS[: free.shape[1]] + sort
+
+    def _places(self, free: Counts | Floats) -> Floats:
+        """How many pods of each kind fit into each row of free resources."""
+        places: Floats = np.floor((free.clip(min=0)[:, :, None] * self._per_pod + self._unasked).min(axis=1))
+        return np.nan_to_num(places, posinf=0.0) if len(self._resources) == MOST_RESOURCES else places
+
+    def _losses(self, free: Counts, indexes: Counts | list[int], request: Amounts) -> Floats:
+        taken = np.array([request.get(name, 0) for name in self._resources], float)
+        before, after = self._places(np.concatenate([free, free - taken])).reshape(2, len(free), -1)
+        losses: Floats = ((before - after) * self._open_to[indexes]) @ self._worth
+        return losses.round(12)
+
+    def losses(self, request: Amounts, where: Mask) -> Floats:
+        """For one such pod on each of these nodes."""
+        losses, indexes = np.zeros(len(where)), np.flatnonzero(where)
+        if len(indexes):
+            free = np.array([self._nodes.free[name][indexes] for name in self._resources]).T
+            prints = self._fingerprints(free, self._sort[indexes])
+            _, first, like = np.unique(prints, return_index=True, return_inverse=True)
+            losses[indexes] = self._losses(free[first], indexes[first], request)[like]
+        return losses
+
+    def next_loss(self, request: Amounts, index: int) -> float:
+        """For one more such pod, after the one that the node is about to take."""
+        free = [self._nodes.free[name].item(index) - request.get(name, 0) for name in self._resources]
+        key = self._sort.item(index), *free, *request.items()
+        if key not in self._memo:
+            if len(self._memo) > 10_000:
+                self._memo.clear()
+            self._memo[key] = self._losses(np.array([free]), [index], request).item()
+        return self._memo[key]
+
+
+def packing(cluster: Cluster) -> Packing | None:
+    """It is worked out again when a node has changed, or an eighth of the pods."""
+    census, known = cluster.census, cluster.census.summary
+    if known is None or known.edition != cluster.nodes.edition or census.churn > known.population // 8:
+        known = census.summary = Packing(cluster)
+        census.churn = 0
+    return known if known.useful else None

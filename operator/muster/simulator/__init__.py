@@ -1,0 +1,1 @@
+"""The operator's own engine under a virtual clock, with no API server."""

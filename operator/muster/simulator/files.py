@@ -1,0 +1,121 @@
+"""Reading a file of manifests: YAML or JSON, with lists and snapshots unpacked."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+
+from muster.api.names import SNAPSHOT_FORMAT
+
+MOST_BYTES = 2**30
+MOST_DEPTH = 64
+MOST_VALUES = 50_000_000
+"""In a YAML file, with its aliases written out."""
+
+
+class InputError(Exception):
+    def __init__(self, place: object, cause: object) -> None:
+        super().__init__(f"{place}: {cause}")
+
+
+class Document(NamedTuple):
+    place: str
+    body: dict[str, Any]
+
+
+class _Loader(yaml.CSafeLoader):
+    """Keeps `0.5` and dates as they are written: they are quantities and timestamps, which are parsed later."""
+
+
+for _tag in ("float", "timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)  # type: ignore[type-var]
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = b"" if path.stat().st_size > MOST_BYTES else file.read(MOST_BYTES + 1)
+        if max(len(data), path.stat().st_size) > MOST_BYTES:
+            raise InputError(path, "it is larger than the limit of 1 GiB")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(path, error.strerror) from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}", "it is not UTF-8 text. Save it as UTF-8") from error
+
+
+def _check_size(path: Path, text: str) -> None:
+    """Before anything is built: the loader would overflow its stack, and aliases can multiply without bound."""
+    count, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
+    for event in yaml.parse(text, _Loader):
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        if len(opened) > MOST_DEPTH or count > MOST_VALUES:
+            cause = (
+                f"it is nested deeper than {MOST_DEPTH}"
+                if count <= MOST_VALUES
+                else f"it has over {MOST_VALUES:,} values"
+            )
+            raise InputError(f"{path}, line {event.start_mark.line + 1}" if event.start_mark else path, cause)
+
+
+def _without_nulls(value: Any, place: str, depth: int = 0) -> Any:
+    if depth > MOST_DEPTH:
+        raise InputError(place, f"it is nested deeper than {MOST_DEPTH}")
+    if isinstance(value, dict):
+        return {str(key): _without_nulls(each, place, depth + 1) for key, each in value.items() if each is not None}
+    return [_without_nulls(each, place, depth + 1) for each in value] if isinstance(value, list) else value
+
+
+def _parsed(path: Path) -> Iterator[tuple[str, Any]]:
+    text = read_text(path)
+    try:
+        if path.suffix.lower() == ".json":
+            yield str(path), msgspec.json.Decoder(float_hook=str).decode(text)
+            return
+        _check_size(path, text)
+        loader = _Loader(text)
+        while loader.check_node():
+            node = loader.get_node()
+            assert node is not None
+            yield f"{path}, line {node.start_mark.line + 1}", loader.construct_document(node)
+    except yaml.MarkedYAMLError as error:
+        raise InputError(
+            f"{path}, line {error.problem_mark.line + 1}" if error.problem_mark else path, error.problem
+        ) from error
+    except RecursionError as error:
+        raise InputError(path, f"it is nested deeper than {MOST_DEPTH}") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(path, error) from error
+
+
+def _unpacked(place: str, body: Any) -> Iterator[Document]:
+    if not isinstance(body, dict) or not isinstance(kind := body.get("kind"), str):
+        raise InputError(place, "this is not a Kubernetes object: it has no kind")
+    if kind == "Snapshot" and body.get("format") != SNAPSHOT_FORMAT:
+        raise InputError(
+            place, f"this snapshot has format {body.get('format')!r:.20}, and this Muster reads {SNAPSHOT_FORMAT}"
+        )
+    if kind == "Snapshot" or not kind.endswith("List"):
+        yield Document(place, body)
+    if kind == "Snapshot" or kind.endswith("List"):
+        items = body.get("items", [])
+        if not isinstance(items, list):
+            raise InputError(place, "its items are not a list")
+        # The API server leaves the kind out of the items of a PodList.
+        implied = {"kind": kind.removesuffix("List")} if kind not in ("List", "Snapshot") else {}
+        for index, item in enumerate(items, start=1):
+            yield from _unpacked(f"{place}, item {index}", implied | item if isinstance(item, dict) else item)
+
+
+def documents(path: Path) -> Iterator[Document]:
+    for place, body in _parsed(path):
+        if body is not None:
+            yield from _unpacked(place, _without_nulls(body, place))

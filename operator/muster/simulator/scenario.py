@@ -1,0 +1,200 @@
+"""What the files add up to, with the defaults that the API server would have filled in."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from muster.api import kinds, objects
+from muster.api.duration import Instant, format_instant, parse_duration, parse_instant
+from muster.api.fields import Model
+from muster.api.kinds import Kind
+from muster.api.names import GROUP, RUN_FOR_ANNOTATION, SUBMIT_AFTER_ANNOTATION
+from muster.api.podgroup import PodGroupSpec
+from muster.api.policy import PolicySpec
+from muster.api.quantity import parse_all
+from muster.api.queue import QueueSpec
+from muster.api.requests import effective_request
+from muster.cluster.cluster import Cluster
+from muster.cluster.intake import Intake
+from muster.cluster.resources import read
+from muster.simulator import traces
+from muster.simulator.files import Document, InputError, documents
+
+MOST_PODS = 5_000_000
+EPOCH = datetime(2000, 1, 1, tzinfo=UTC).timestamp()
+_WORKLOADS = ("Job", "Deployment", "ReplicaSet", "StatefulSet")
+_NAMESPACED = (
+    *_WORKLOADS,
+    "Pod",
+    "PodGroup",
+    "PodDisruptionBudget",
+    "PersistentVolumeClaim",
+    "ResourceClaim",
+    "CSIStorageCapacity",
+)
+_SPECS: dict[str, type[Model]] = {"PodGroup": PodGroupSpec, "Queue": QueueSpec, "SchedulingPolicy": PolicySpec}
+
+
+class Arrival(NamedTuple):
+    at: Instant
+    kind: Kind[objects.Object]
+    item: objects.Object
+
+
+@dataclass(eq=False, slots=True)
+class Workload:
+    """A pod, or what a controller makes pods from."""
+
+    at: Instant
+    template: objects.Pod
+    run_for: float
+    parallelism: int = 0
+    """0 for a pod that is given as it is."""
+    completions: float = math.inf
+    made: int = 0
+
+
+@dataclass
+class Scenario:
+    start: Instant
+    arrivals: list[Arrival] = field(default_factory=list)
+    workloads: list[Workload] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)
+
+
+def load(paths: Sequence[Path]) -> Scenario:
+    readers = {".swf": traces.swf, ".csv": traces.table}
+    return from_documents(each for path in paths for each in readers.get(path.suffix.lower(), documents)(path))
+
+
+def from_documents(found: Iterable[Document]) -> Scenario:
+    """A later object replaces an earlier one of the same kind and name, as `kubectl replace` would."""
+    merged: dict[tuple[str, ...], Document] = {}
+    times = []
+    for place, body in found:
+        with _At(place):
+            if body["kind"] == "Snapshot":
+                times.append(parse_instant(body["takenAt"]))
+                continue
+            meta = body["metadata"] = dict(body.get("metadata", {}))
+            if not meta.setdefault("name", f"{meta['generateName']}{len(merged)}" if "generateName" in meta else ""):
+                raise ValueError("it has no metadata.name")
+            if body["kind"] in _SPECS and not body.get("apiVersion", GROUP).startswith(GROUP):
+                body["kind"] = f"{body['kind']}.{body['apiVersion']}"
+            meta["namespace"] = meta.get("namespace", "default") if body["kind"] in _NAMESPACED else ""
+            key = body["kind"], meta["namespace"], meta["name"]
+            earlier = merged[key].body if key in merged else {"metadata": {}}
+            body["metadata"] = {
+                k: v for k, v in earlier["metadata"].items() if k in ("uid", "creationTimestamp")
+            } | meta
+            merged[key] = Document(place, {k: v for k, v in earlier.items() if k == "status"} | body)
+            if created := meta.get("creationTimestamp"):
+                times.append(parse_instant(created))
+    if any(key[0] == "Node" and "default" not in each.body for key, each in merged.items()):
+        merged = {key: each for key, each in merged.items() if key[0] != "Node" or "default" not in each.body}
+    return _Builder(Scenario(max(times, default=EPOCH)), list(merged.values())).build()
+
+
+class _At:
+    """Anything wrong with an object becomes an error that says where it is."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, KeyError):
+            raise InputError(self._place, f"the field {error} is missing") from error
+        if isinstance(error, TypeError | AttributeError):
+            raise InputError(self._place, f"a field has the wrong type ({error})") from error
+        if isinstance(error, ValueError | OverflowError):
+            raise InputError(self._place, error) from error
+
+
+class _Builder:
+    def __init__(self, scenario: Scenario, found: list[Document]) -> None:
+        self._scenario, self._documents = scenario, found
+        self._kinds = {kind.name: kind for kind in Intake(Cluster()).feeds}
+        self._classes = {
+            each.body["metadata"]["name"]: each.body for each in found if each.body["kind"] == "PriorityClass"
+        }
+        self._default_class = next((name for name, each in self._classes.items() if each.get("globalDefault")), "")
+        self._pods = 0
+
+    def build(self) -> Scenario:
+        for serial, (place, body) in enumerate(self._documents):
+            meta = body["metadata"]
+            with _At(f"{place} ({body['kind']} {meta['name']})"):
+                at = self._scenario.start + parse_duration(
+                    meta.get("annotations", {}).get(SUBMIT_AFTER_ANNOTATION, "0s")
+                )
+                # One that a cluster already runs has its pods among the input.
+                live = "uid" in meta and bool(body.get("status"))
+                meta.setdefault("uid", f"object-{serial:012}")
+                meta.setdefault("creationTimestamp", format_instant(at))
+                if body["kind"] == "Pod":
+                    self._scenario.workloads.append(self._workload(at, body))
+                elif body["kind"] in _WORKLOADS and not live:
+                    self._controller(at, body)
+                elif kind := self._kinds.get(body["kind"]):
+                    self._scenario.arrivals.append(Arrival(at, kind, self._object(kind, body)))
+                elif not live:
+                    self._scenario.ignored[body["kind"]] += 1
+        return self._scenario
+
+    def _object(self, kind: Kind[objects.Object], body: dict[str, Any]) -> objects.Object:
+        if kind is kinds.NODES:
+            status = body.setdefault("status", {})
+            parse_all(status.setdefault("allocatable", status.get("capacity", {})))
+        if kind is kinds.NAMESPACES:
+            body["metadata"].setdefault("labels", {})["kubernetes.io/metadata.name"] = body["metadata"]["name"]
+        item = msgspec.json.decode(msgspec.json.encode(body), type=kind.type)
+        if isinstance(item, objects.Custom) and (error := read(item, _SPECS[kind.name], Model).error):
+            raise ValueError(error)
+        return item
+
+    def _workload(self, at: Instant, pod: dict[str, Any]) -> Workload:
+        spec = pod.setdefault("spec", {})
+        for each in (*spec.get("containers", ()), *spec.get("initContainers", ())):
+            resources = each.setdefault("resources", {})
+            resources["requests"] = resources.get("limits", {}) | resources.get("requests", {})
+            for port in each.get("ports", ()) if spec.get("hostNetwork") else ():
+                port.setdefault("hostPort", port["containerPort"])
+        if "priority" not in spec and (name := spec.setdefault("priorityClassName", self._default_class)):
+            if name not in self._classes and not name.startswith("system-"):
+                raise ValueError(f"PriorityClass {name} is not among the input")
+            named = self._classes.get(name, {"value": 2_000_000_000})
+            spec |= {"priority": named["value"]} | {key: named[key] for key in named.keys() & {"preemptionPolicy"}}
+        template = msgspec.convert(pod, objects.Pod)
+        effective_request(template)  # So that a bad quantity is reported with its place.
+        run_for = pod["metadata"].get("annotations", {}).get(RUN_FOR_ANNOTATION)
+        return Workload(at, template, math.inf if run_for is None else parse_duration(run_for))
+
+    def _controller(self, at: Instant, body: dict[str, Any]) -> None:
+        meta, spec, kind = body["metadata"], body["spec"], body["kind"]
+        owner = {
+            "kind": kind.replace("Deployment", "ReplicaSet"),
+            "name": meta["name"],
+            "uid": meta["uid"],
+            "controller": True,
+        }
+        identity = {"name": meta["name"], "namespace": meta["namespace"], "ownerReferences": [owner]}
+        workload = self._workload(at, spec["template"] | {"metadata": spec["template"].get("metadata", {}) | identity})
+        workload.parallelism = msgspec.convert(spec.get("parallelism" if kind == "Job" else "replicas", 1), int)
+        if kind == "Job":
+            workload.completions = msgspec.convert(spec.get("completions", workload.parallelism), int)
+        else:
+            workload.run_for = math.inf
+        self._pods += int(workload.completions) if kind == "Job" else workload.parallelism
+        if self._pods > MOST_PODS:
+            raise ValueError(f"with it the input has more than the limit of {MOST_PODS:,} pods")
+        if workload.parallelism > 0 and not spec.get("suspend"):
+            self._scenario.workloads.append(workload)
