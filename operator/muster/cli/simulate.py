@@ -26,6 +26,9 @@ def simulate(
         scenario = load(files)
     except InputError as error:
         raise click.ClickException(printable(str(error))) from error
+    for spec in (workload.template.spec for workload in scenario.workloads):
+        if spec.scheduler_name not in names and not spec.node_name:
+            scenario.ignored[f"with schedulerName {spec.scheduler_name}"] += 1
     simulation, total = Simulation(scenario, names), len(scenario.workloads)
     gc.freeze()
     hidden = total < LONG_RUN or not sys.stderr.isatty()

@@ -85,6 +85,7 @@ class Cluster:
             self.rebook(self.queries.acquire(query))
         before = (old.node, old.stated, old.matches) if old else (None, None, None)
         if old:
+            self.occupancy.hand_over(old, pod)
             self._take_out(old)
         self.pods[pod.uid] = pod
         self.queries.index(pod)

@@ -152,10 +152,11 @@ class Nodes:
             self.slots[node.index] = None
             self._vacant.append(node.index)
 
-    def _write(self, node: Node, resource: str) -> None:
+    def _write(self, node: Node, resource: str, foreign: bool = True) -> None:
         free = node.facts.allocatable.get(resource, 0) - node.used.get(resource, 0)
         self.free[resource][node.index] = max(free, -CEILING)
-        self._foreign[resource][node.index] = min(node.foreign.get(resource, 0), CEILING)
+        if foreign:
+            self._foreign[resource][node.index] = min(node.foreign.get(resource, 0), CEILING)
 
     def charge(self, node: Node, pod: Pod, times: int) -> None:
         """Take (1) or give back (-1) the pod's room."""
@@ -169,7 +170,7 @@ class Nodes:
             del node.pods[pod.uid]
         for resource in request:
             if resource in self.free:
-                self._write(node, resource)
+                self._write(node, resource, pod.group is None)
         self.version += 1
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -35,6 +35,12 @@ class Occupancy:
                 self._count(pod, node, 1)
             pod.node = node
 
+    def hand_over(self, old: Pod, new: Pod) -> None:
+        """A newer version of a pod keeps its seat, if it takes the same. Most events change nothing on the node."""
+        if old.node and old.shape is new.shape and not (old.claims or new.claims):
+            node = old.node
+            node.pods[new.uid], new.node, new.matches, old.node = new, node, old.matches, None
+
     def _count(self, pod: Pod, node: Node, delta: int) -> None:
         self.nodes.charge(node, pod, delta)
         for port in pod.shape.ports:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from operator import attrgetter
 from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -152,6 +153,7 @@ class Pod:
         "owner_kind",
         "ready",
         "resource_version",
+        "seniority",
         "shape",
         "stamp",
         "started",
@@ -168,6 +170,8 @@ class Pod:
         self.namespace = intern(meta.namespace)
         self.resource_version = meta.resource_version
         self.created = meta.creation_timestamp.timestamp()
+        self.seniority = self.created, len(self.name), self.name, self.uid
+        """Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
         self.labels = {intern(key): intern(value) for key, value in meta.labels.items()}
         owner = next((each for each in meta.owner_references if each.controller), _NOBODY)
         self.owner, self.owner_kind = intern(owner.uid), intern(owner.kind)
@@ -217,9 +221,7 @@ class Pod:
         return f"<Pod {self.namespace}/{self.name}>"
 
 
-def seniority(pod: Pod) -> tuple[float, int, str, str]:
-    """Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
-    return pod.created, len(pod.name), pod.name, pod.uid
+seniority = attrgetter("seniority")
 
 
 def short_id(uid: str) -> str:

@@ -107,6 +107,8 @@ def table(path: Path) -> Iterator[Document]:
     """A part of a GPU counts as a whole one."""
     for place, row in _rows(path):
         is_node = "sn" in row
+        if not row["sn" if is_node else "name"]:
+            raise InputError(place, "the name is empty")
         cpu, memory, gpus = (_whole(row[key], place, key) for key in (_NODE_COLUMNS if is_node else _POD_COLUMNS)[1:4])
         amounts = {"cpu": f"{cpu}m", "memory": f"{memory}Mi"} | ({GPU: str(gpus)} if gpus else {})
         if is_node:
