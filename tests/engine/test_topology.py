@@ -66,6 +66,16 @@ def test_neighbouring_ranks_get_neighbouring_nodes(world):
     assert "".join(pod["spec"]["nodeName"][1] for pod in ranked) == "00221133"
 
 
+def test_the_jobs_of_one_gang_are_not_interleaved(world):
+    blocks(world, a=2, b=2)
+    world.apply(m.pod_group("g", 4, topology={"preferred": [BLOCK]}))
+    for job, rank in ("x0", "x1", "y0", "y1"):
+        labels = {"batch.kubernetes.io/job-name": job, "batch.kubernetes.io/job-completion-index": rank}
+        world.apply(m.pod(f"{job}-{rank}", group="g", gpus=8, labels=labels))
+    world.settle()
+    assert (used(world, "x"), used(world, "y")) == ("aa", "bb")
+
+
 def test_workers_stay_together_when_their_launcher_must_run_elsewhere(world):
     blocks(world, a=1, b=2, c=1)
     world.apply(m.node("x0", 0, {BLOCK: "x"}), m.pod_group("g", 3, topology={"preferred": [BLOCK]}))

@@ -12,6 +12,7 @@ from muster.cluster.pods import Pod
 
 OPTIONS = 64
 """Sets of domains that are compared at one level."""
+_JOB_LABEL = "batch.kubernetes.io/job-name"
 _RANK_LABELS = (
     "batch.kubernetes.io/job-completion-index",
     "apps.kubernetes.io/pod-index",
@@ -123,9 +124,10 @@ def in_rank_order(nodes: Nodes, layout: Layout, pods: list[Pod]) -> dict[Pod, in
         node = nodes.at(index)
         return (*((len(text), text) for text in (*(node.facts.labels.get(key, "") for key in keys), node.name)),)
 
-    def rank(pod: Pod) -> tuple[int, str, int, str]:
+    def rank(pod: Pod) -> tuple[int, str, int, str, int, str]:
+        job = pod.labels.get(_JOB_LABEL, "")  # Each Job of a JobSet counts from 0.
         index = next((pod.labels[key] for key in _RANK_LABELS if key in pod.labels), "")
-        return len(index), index, len(pod.name), pod.name
+        return len(job), job, len(index), index, len(pod.name), pod.name
 
     alike: dict[object, list[Pod]] = {}
     for pod in pods:
