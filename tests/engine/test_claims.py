@@ -154,6 +154,7 @@ SAME_ROOT = [{"matchAttribute": f"{CLASS}/root"}]
         ([exactly(allocationMode="All", selectors=LARGE)], [], "4567"),
         ([exactly(selectors=cel(f'device.attributes["{CLASS}"].firmware.isGreaterThan(semver("1.9.0"))'))], [], "5"),
         ([exactly(selectors=cel('!has(device.attributes["other.com"].x)'))], [], "0"),
+        ([exactly(selectors=cel('!has(device.attributes[ "other.com" ].x)'))], [], "0"),
         ([{"name": "gpu", "firstAvailable": FALLBACK}], [], "4"),
         ([exactly("any"), exactly("large", selectors=LARGE)], SAME_ROOT, "45"),
         ([exactly(count=3, selectors=LARGE)], SAME_ROOT, None),

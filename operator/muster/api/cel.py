@@ -15,7 +15,7 @@ from muster.api.quantity import parse_quantity
 # The library has no opaque types, so both travel as tagged bytes. Equal values have equal bytes, which gives `==`.
 _QUANTITY, _VERSION = b"q", b"v"
 _SEMVER = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-([-.\w]+))?(?:\+[-.\w]+)?", re.ASCII)
-_LOOKUP = re.compile(r"""(?:attributes|capacity)\[["']([^"']*)["']\](?:\.\??(\w+)\b(?!\s*\())?""")
+_LOOKUP = re.compile(r"""(?:attributes|capacity)\s*\[\s*["']([^"']*)["']\s*\](?:\.\??(\w+)\b(?!\s*\())?""")
 
 
 def _quantity(value: str | int | Fraction) -> bytes:
