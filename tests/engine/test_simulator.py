@@ -70,6 +70,7 @@ def test_a_job_runs_in_waves_and_until_stops_the_clock(simulate):
         [m.node("n1"), m.pod_group("j", 2), m.job("j", 2, completions=6, group="j", gpus=4, **timed("1m"))]
     )
     assert (simulate(a_yaml=waves)["seconds"], simulate("--until=90s", a_yaml=waves)["seconds"]) == (180, 90)
+    assert simulate(a_yaml=waves)["all"]["meanSlowdown"] == 1
 
 
 def test_a_standard_workload_trace(simulate):
@@ -101,6 +102,44 @@ def test_lists_comments_and_empty_documents_read_the_same(simulate):
     )
 
 
+def test_json_as_shells_and_jq_save_it_reads_the_same(simulate):
+    found = [*yaml.safe_load_all(MANIFESTS), m.queue("q") | {"note": "\N{ROCKET}"}]
+    joined = "\n".join(json.dumps(each, indent="\t") for each in found)
+    assert (
+        simulate(a_txt=joined)
+        == simulate(a_json=json.dumps(found), b_json="")
+        == simulate(a_json=joined.encode("utf-16"))
+        == simulate(a_yaml=MANIFESTS)
+    )
+
+
+def test_what_a_kubelet_adds_and_a_snapshot_leaves_out_is_filled_in(simulate):
+    node = {"kind": "Node", "metadata": {"name": "n"}, "status": {"capacity": {"cpu": 8}}}
+    zero = {"kind": "PriorityClass", "metadata": {"name": "zero"}}
+    job = m.job("j", 2, labels={"a": "b"}, affinity=m.apart_from({"a": "b"}), priorityClassName="zero", **timed("1m"))
+    assert simulate(a_json=json.dumps([node, zero, job]))["seconds"] == 120
+
+
+def test_jobs_that_get_no_pods_are_counted(simulate):
+    live = m.job("live", 1) | {"metadata": {"name": "live", "uid": "u"}, "status": {"active": 1}}
+    other = {"apiVersion": "example.com/v1", "kind": "Job", "metadata": {"name": "other"}}
+    result = simulate(a_json=json.dumps([live, other, m.job("held", 1, job_spec={"suspend": True})]))
+    assert result["ignored"] == {"Job from a cluster, without its pods": 1, "Job.example.com/v1": 1, "suspended Job": 1}
+
+
+def test_an_evicted_job_stays_one_job_and_is_listed_while_it_waits(simulate):
+    low, high = m.job("low", 1, gpus=8, **timed("1h")), m.job("high", 1, gpus=8, priority=9, **timed("1h", "30m"))
+    files = {"a_json": json.dumps([m.node("n1"), low, high])}
+    whole, early = simulate(**files), simulate("--until=1h", **files)
+    assert (whole["all"]["jobs"], whole["all"]["meanSlowdown"], whole["neverStarted"]) == (2, 1.75, [])
+    assert [each["message"][:24] for each in early["neverStarted"]] == ["It ran, and waits again."]
+
+
+def test_the_plot_of_waits_counts_jobs_that_never_started(simulate, tmp_path):
+    simulate("--report", tmp_path / "r.html", a_json=json.dumps([m.node("n1"), m.job("j", 2, gpus=8)]))
+    assert '800.0,120.0"/></svg>' in (tmp_path / "r.html").read_text()  # The curve ends at half height.
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30))
 
 
@@ -115,13 +154,16 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a_yaml", "[" * 99 + "]" * 99, "deeper than 64"),
         ("a_json", "[" * 100_000, "deeper than 64"),
         ("a_yaml", BOMB, "over 50,000,000 values"),
-        ("a_yaml", "kind: Pod".encode("utf-16"), "not UTF-8"),
+        ("a_yaml", "kind: Pöd".encode("latin-1"), "not UTF-8"),
+        ("a_yaml", "kind: List\nitems: []\nkind: List\n", "line 3: a second kind"),
+        ("a_json", '{\n"kind": }', "line 2, column 9"),
+        ("a_yaml", yaml.safe_dump(m.queue("q", limits={GPU: 1})), "(Queue q): spec.limits: there is no such field"),
         ("a_json", '{"kind": "Snapshot", "format": 99}', "format 99"),
         ("a_swf", "1 0 0 ten 1", "line 1: the run time is 'ten'"),
         ("a_csv", NODES.replace(",", ";"), "with commas between"),
         ("a_csv", NODES.replace("64000", "x", 1), "line 2: cpu_milli is 'x'"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_bad_file_is_refused_with_its_place_and_cause(simulate, name, text, words):
     assert words in simulate(**{name: text})

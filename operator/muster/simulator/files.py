@@ -1,5 +1,8 @@
 """Reading a file of manifests: YAML or JSON, with lists and snapshots unpacked."""
 
+import codecs
+import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +16,9 @@ MOST_BYTES = 2**30
 MOST_DEPTH = 64
 MOST_VALUES = 50_000_000
 """In a YAML file, with its aliases written out."""
+_UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+"""What `>` writes in Windows PowerShell."""
+_VISIBLE = re.compile(r"\S")
 
 
 class InputError(Exception):
@@ -39,7 +45,7 @@ def read_text(path: Path) -> str:
             data = b"" if path.stat().st_size > MOST_BYTES else file.read(MOST_BYTES + 1)
         if max(len(data), path.stat().st_size) > MOST_BYTES:
             raise InputError(path, "it is larger than the limit of 1 GiB")
-        return data.decode("utf-8-sig")
+        return data.decode("utf-16" if data.startswith(_UTF_16) else "utf-8-sig")
     except OSError as error:
         raise InputError(path, error.strerror) from error
     except UnicodeDecodeError as error:
@@ -74,17 +80,38 @@ def _without_nulls(value: Any, place: str, depth: int = 0) -> Any:
     return [_without_nulls(each, place, depth + 1) for each in value] if isinstance(value, list) else value
 
 
+def _json(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    """Values may follow each other, as `>>` and jq leave them."""
+    decoder, line, start, end = json.JSONDecoder(parse_float=str, parse_constant=str), 1, 0, 0
+    while found := _VISIBLE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        value, end = decoder.raw_decode(text, start)
+        msgspec.json.encode(value)  # Refuses half a surrogate pair, which could not be printed.
+        yield f"{path}, line {line}", {"kind": "List", "items": value} if isinstance(value, list) else value
+
+
+def _check_keys(path: Path, node: yaml.Node) -> None:
+    """Of two files that were joined without a separator, the loader would silently keep the second."""
+    kinds = [key for key, _ in node.value if key.value == "kind"] if isinstance(node, yaml.MappingNode) else []
+    if kinds[1:]:
+        raise InputError(f"{path}, line {kinds[1].start_mark.line + 1}", "a second kind. Put --- between objects")
+
+
 def _parsed(path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path)
     try:
-        if path.suffix.lower() == ".json":
-            yield str(path), msgspec.json.Decoder(float_hook=str).decode(text)
+        try:
+            yield from list(_json(path, text))
             return
+        except json.JSONDecodeError as error:
+            if path.suffix.lower() == ".json":
+                raise InputError(f"{path}, line {error.lineno}, column {error.colno}", error.msg) from error
         _check_size(path, text)
         loader = _Loader(text)
         while loader.check_node():
             node = loader.get_node()
             assert node is not None
+            _check_keys(path, node)
             yield f"{path}, line {node.start_mark.line + 1}", loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
         raise InputError(

@@ -17,6 +17,8 @@ class Job:
     queue: str = ""
     started: Instant | None = None
     last_start: Instant = 0.0
+    ran: float = 0.0
+    """Seconds with a pod running, since an eviction last stopped it."""
     finished: Instant | None = None
     running: int = 0
     nodes: list[str] = field(default_factory=list)
@@ -34,9 +36,13 @@ class Record:
         """At each change, what the queues that changed now hold."""
         self._held: dict[str, Amounts] = {}
         self._version = -1
+        self._orphans: dict[str, list[GroupKey]] = {}
+        """By controller: evicted lone pods, whose jobs go on in the pods that replace them."""
 
     def submitted(self, pod: Pod, pods: int, at: Instant) -> None:
         if pod.group:
+            if pod.group.lone_uid and (orphans := self._orphans.get(pod.owner)):
+                self.jobs[pod.group] = self.jobs.pop(orphans.pop())
             job = self.jobs.setdefault(pod.group, Job(at))
             job.pods += pods if job.started is None or pod.node_name else 0
             job.finished, self.end = None, max(self.end, at)
@@ -56,12 +62,16 @@ class Record:
             if job := self.jobs.get(pod.group) if pod.group else None:
                 job.running -= 1
                 job.finished, self.end = None if job.running else at, at
+                job.ran += 0 if job.running else at - job.last_start
 
     def evicted(self, pods: list[Pod], reason: str, at: Instant) -> None:
         self.evictions[reason] += len(pods)
         for pod in pods:
-            if pod.group in self.jobs:
-                self.jobs[pod.group].running -= 1
+            if pod.group and (job := self.jobs.get(pod.group)):
+                job.running -= 1
+                job.ran = job.ran if job.running else 0.0
+                if pod.group.lone_uid and pod.owner:
+                    self._orphans.setdefault(pod.owner, []).append(pod.group)
             for resource, amount in pod.shape.request.items():
                 self.lost[resource] = self.lost.get(resource, 0.0) + amount * (at - pod.bound_at)
         self.end = at

@@ -81,10 +81,10 @@ def _use(record: Record, resource: str) -> str:
 def _waits(record: Record) -> str:
     waits: dict[str, list[float]] = {}
     for job in record.jobs.values():
-        if job.started is not None:
-            waits.setdefault(job.queue, []).append(job.started - job.submitted)
+        waits.setdefault(job.queue, []).append(np.inf if job.started is None else job.started - job.submitted)
+    longest = max((wait for own in waits.values() for wait in own if wait < np.inf), default=0.0)
     names = sorted(waits, key=lambda queue: -len(waits[queue]))[: len(COLOURS)]
-    limits = np.geomspace(1, max([60.0, *map(max, waits.values())]) + 1, COLUMNS + 1)
+    limits = np.geomspace(1, max(60.0, longest + 1), COLUMNS + 1)
     curves = (np.searchsorted(sorted(waits[name]), limits, "right") / len(waits[name]) for name in names)
     marks = [
         f'<polyline fill="none" stroke-width="2" stroke="{colour}" points="{" ".join(_points(curve))}"/>'

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from muster.api import kinds, objects
 from muster.api.duration import Instant, format_instant, parse_duration, parse_instant
 from muster.api.fields import Model
 from muster.api.kinds import Kind
-from muster.api.names import GROUP, RUN_FOR_ANNOTATION, SUBMIT_AFTER_ANNOTATION
+from muster.api.names import GROUP, HOST_LABEL, RUN_FOR_ANNOTATION, SUBMIT_AFTER_ANNOTATION
 from muster.api.podgroup import PodGroupSpec
 from muster.api.policy import PolicySpec
 from muster.api.quantity import parse_all
@@ -27,6 +27,8 @@ from muster.simulator import traces
 from muster.simulator.files import Document, InputError, documents
 
 MOST_PODS = 5_000_000
+PODS_PER_NODE = 110
+"""The kubelet's default."""
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC).timestamp()
 _WORKLOADS = ("Job", "Deployment", "ReplicaSet", "StatefulSet")
 _NAMESPACED = (
@@ -39,6 +41,8 @@ _NAMESPACED = (
     "CSIStorageCapacity",
 )
 _SPECS: dict[str, type[Model]] = {"PodGroup": PodGroupSpec, "Queue": QueueSpec, "SchedulingPolicy": PolicySpec}
+_HOMES = dict.fromkeys(_SPECS, GROUP) | dict.fromkeys(_WORKLOADS, "apps") | {"Job": "batch"}
+"""Other API groups have kinds of the same names."""
 
 
 class Arrival(NamedTuple):
@@ -85,7 +89,8 @@ def from_documents(found: Iterable[Document]) -> Scenario:
             meta = body["metadata"] = dict(body.get("metadata", {}))
             if not meta.setdefault("name", f"{meta['generateName']}{len(merged)}" if "generateName" in meta else ""):
                 raise ValueError("it has no metadata.name")
-            if body["kind"] in _SPECS and not body.get("apiVersion", GROUP).startswith(GROUP):
+            home = _HOMES.get(body["kind"])
+            if home and body.get("apiVersion", home).partition("/")[0] != home:
                 body["kind"] = f"{body['kind']}.{body['apiVersion']}"
             meta["namespace"] = meta.get("namespace", "default") if body["kind"] in _NAMESPACED else ""
             key = body["kind"], meta["namespace"], meta["name"]
@@ -99,6 +104,15 @@ def from_documents(found: Iterable[Document]) -> Scenario:
     if any(key[0] == "Node" and "default" not in each.body for key, each in merged.items()):
         merged = {key: each for key, each in merged.items() if key[0] != "Node" or "default" not in each.body}
     return _Builder(Scenario(max(times, default=EPOCH)), list(merged.values())).build()
+
+
+def _unknown(given: Any, known: Any, path: str) -> Iterator[str]:
+    if isinstance(given, dict) and isinstance(known, dict):
+        for key, each in given.items():
+            yield from _unknown(each, known[key], f"{path}.{key}") if key in known else [f"{path}.{key}"]
+    elif isinstance(given, list) and isinstance(known, list):
+        for index, (each, its) in enumerate(zip(given, known, strict=False)):
+            yield from _unknown(each, its, f"{path}.{index}")
 
 
 class _At:
@@ -130,12 +144,13 @@ class _Builder:
         self._pods = 0
 
     def build(self) -> Scenario:
+        has_pods = any(body["kind"] == "Pod" for _, body in self._documents)
         for serial, (place, body) in enumerate(self._documents):
             meta = body["metadata"]
             with _At(f"{place} ({body['kind']} {meta['name']})"):
-                at = self._scenario.start + parse_duration(
-                    meta.get("annotations", {}).get(SUBMIT_AFTER_ANNOTATION, "0s")
-                )
+                template = body["spec"]["template"] if body["kind"] in _WORKLOADS else {}
+                notes = template.get("metadata", {}).get("annotations", {}) | meta.get("annotations", {})
+                at = self._scenario.start + parse_duration(notes.get(SUBMIT_AFTER_ANNOTATION, "0s"))
                 # One that a cluster already runs has its pods among the input.
                 live = "uid" in meta and bool(body.get("status"))
                 meta.setdefault("uid", f"object-{serial:012}")
@@ -148,17 +163,26 @@ class _Builder:
                     self._scenario.arrivals.append(Arrival(at, kind, self._object(kind, body)))
                 elif not live:
                     self._scenario.ignored[body["kind"]] += 1
+                elif template and not has_pods:
+                    self._scenario.ignored[f"{body['kind']} from a cluster, without its pods"] += 1
         return self._scenario
 
     def _object(self, kind: Kind[objects.Object], body: dict[str, Any]) -> objects.Object:
         if kind is kinds.NODES:
             status = body.setdefault("status", {})
-            parse_all(status.setdefault("allocatable", status.get("capacity", {})))
+            if offered := status.get("allocatable", status.get("capacity")):
+                status["allocatable"] = {"pods": PODS_PER_NODE} | offered
+                parse_all(offered)
+            body["metadata"]["labels"] = {HOST_LABEL: body["metadata"]["name"]} | body["metadata"].get("labels", {})
         if kind is kinds.NAMESPACES:
             body["metadata"].setdefault("labels", {})["kubernetes.io/metadata.name"] = body["metadata"]["name"]
         item = msgspec.json.decode(msgspec.json.encode(body), type=kind.type)
-        if isinstance(item, objects.Custom) and (error := read(item, _SPECS[kind.name], Model).error):
-            raise ValueError(error)
+        if isinstance(item, objects.Custom):
+            resource = read(item, _SPECS[kind.name], Model)
+            if resource.spec is None:
+                raise ValueError(resource.error)
+            if unknown := next(_unknown(body.get("spec"), resource.spec.to_json(), "spec"), None):
+                raise ValueError(f"{unknown}: there is no such field")
         return item
 
     def _workload(self, at: Instant, pod: dict[str, Any]) -> Workload:
@@ -172,7 +196,8 @@ class _Builder:
             if name not in self._classes and not name.startswith("system-"):
                 raise ValueError(f"PriorityClass {name} is not among the input")
             named = self._classes.get(name, {"value": 2_000_000_000})
-            spec |= {"priority": named["value"]} | {key: named[key] for key in named.keys() & {"preemptionPolicy"}}
+            spec["priority"] = named.get("value", 0)  # A snapshot leaves zeros out.
+            spec |= {key: named[key] for key in named.keys() & {"preemptionPolicy"}}
         template = msgspec.convert(pod, objects.Pod)
         effective_request(template)  # So that a bad quantity is reported with its place.
         run_for = pod["metadata"].get("annotations", {}).get(RUN_FOR_ANNOTATION)
@@ -196,5 +221,7 @@ class _Builder:
         self._pods += int(workload.completions) if kind == "Job" else workload.parallelism
         if self._pods > MOST_PODS:
             raise ValueError(f"with it the input has more than the limit of {MOST_PODS:,} pods")
-        if workload.parallelism > 0 and not spec.get("suspend"):
+        if spec.get("suspend"):
+            self._scenario.ignored[f"suspended {kind}"] += 1
+        elif workload.parallelism > 0:
             self._scenario.workloads.append(workload)

@@ -48,7 +48,7 @@ class Summary(Struct, rename="camel"):
 def figures(jobs: list[Job]) -> Figures:
     waits = [job.started - job.submitted for job in jobs if job.started is not None]
     slowdowns = [
-        max(1.0, (job.finished - job.submitted) / max(job.finished - job.last_start, SHORTEST_RUN))
+        max(1.0, (job.finished - job.submitted) / max(job.ran, SHORTEST_RUN))
         for job in jobs
         if job.finished is not None
     ]
@@ -85,8 +85,9 @@ def summarise(simulation: Simulation, ignored: dict[str, int]) -> Summary:
     cluster, record, stuck = simulation.cluster, simulation.record, []
     for story in Explainer(cluster).stories(simulation.now):
         job, wait = record.jobs.get(story.group.key), story.wait
-        if job and job.started is None and wait:
-            stuck.append(Stuck(str(story.group.key), wait.reason, wait.message))
+        if job and not job.running and wait:
+            before = "" if job.started is None else "It ran, and waits again. "
+            stuck.append(Stuck(str(story.group.key), wait.reason, before + wait.message))
     for key, job in record.jobs.items():
         job.queue = job.queue or (cluster.groups[key].queue if key in cluster.groups else "default")
     seconds, used = record.end - record.start, _unit_seconds(record)

@@ -24,11 +24,12 @@ def _figures(title: str, rows: dict[str, Figures]) -> Table:
 def sentences(summary: Summary) -> list[str]:
     use = ", ".join(f"{resource} {part:.1%}" for resource, part in summary.utilisation.items()) or "none"
     lines = [
-        f"{summary.all.started:,} of {plural(summary.all.jobs, 'job')} started in {format_duration(summary.seconds)}."
+        f"Simulated {format_duration(summary.seconds)}. {summary.all.started:,} of {plural(summary.all.jobs, 'job')} "
+        "started."
     ]
     lines.append(f"Utilisation: {use}.")
     evictions = ", ".join(f"{count:,} {reason}" for reason, count in summary.evictions.items())
-    lost = f"Work lost: {summary.hours_lost:,g} hours of {summary.resource}."
+    lost = f"Work lost: {summary.hours_lost:,.2f} hours of {summary.resource}."
     lines.append(f"Pods evicted: {evictions}. {lost}" if evictions else "No pod was evicted.")
     if summary.ignored:
         lines.append(f"Ignored: {', '.join(f'{count:,} {kind}' for kind, count in summary.ignored.items())}.")
@@ -40,5 +41,5 @@ def tables(summary: Summary) -> list[Table]:
     if stuck := summary.never_started:
         rows = [[each.name, each.reason, each.message] for each in stuck[:MOST_STUCK]]
         more = [[f"and {len(stuck) - MOST_STUCK:,} more", "", "-o json lists them all."]] if stuck[MOST_STUCK:] else []
-        found.append([["NEVER STARTED", "REASON", "MESSAGE"], *rows, *more])
+        found.append([["LEFT WAITING", "REASON", "MESSAGE"], *rows, *more])
     return found
