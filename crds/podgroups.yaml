@@ -34,6 +34,10 @@ spec:
       type: integer
       jsonPath: .status.position
       priority: 1
+    - name: Starts by
+      type: string
+      jsonPath: .status.estimatedStart
+      priority: 1
     - name: Phase
       type: string
       jsonPath: .status.phase
@@ -87,6 +91,15 @@ spec:
                 type: boolean
                 description: 'Default: true, unless a pod''s annotation muster.dev/preemptible says otherwise. If false, it
                   is safe from preemption, and runs only inside its queue''s guarantee. Fixed once the group starts.'
+              maxRuntime:
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above 0, such as 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$') && self.matches('[1-9]')
+                description: 'Its pods are evicted this long after its start. With it, the group may use room that is held
+                  for another. Default: the pods'' annotation muster.dev/max-runtime, then the queue''s. Once the group starts
+                  it can only fall.'
               gangTimeout:
                 default: 10m
                 description: How long it may hold nodes while it is below minMember. Then its pods are evicted.
@@ -136,6 +149,14 @@ spec:
               position:
                 type: integer
                 description: Its place among the groups that wait in its queue, for the first 100.
+              holding:
+                type: boolean
+                description: True while room or quota is held for it as it comes free.
+              estimatedStart:
+                format: date-time
+                type: string
+                description: It starts by then, unless higher priority or a guarantee claims the room. Set while room is held
+                  for it and the ends of the pods in its way are known.
               conditions:
                 description: 'Scheduled: whether the minimum is bound, and if not, why. Preempted: for whom it was last evicted.'
                 items:
@@ -175,7 +196,7 @@ spec:
                     description: When, in Unix seconds.
                     type: integer
                   reason:
-                    description: Preempted, Reclaimed, Consolidated or GangTimeout.
+                    description: Preempted, Reclaimed, Consolidated, GangTimeout or MaxRuntime.
                     type: string
                   message:
                     description: For whom, and why.
@@ -228,6 +249,9 @@ spec:
                   shortSince:
                     type: integer
                     description: Since when it has been below its minimum, in Unix seconds.
+                  maxRuntime:
+                    type: number
+                    description: The lowest maxRuntime that the group has stated during the run, in seconds.
                   owners:
                     description: The UIDs of the controllers of its pods.
                     items:

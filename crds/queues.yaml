@@ -141,10 +141,11 @@ spec:
                 description: Who may submit, along with namespaces.
               order:
                 default: Oldest
-                description: 'After priority. Fair: the namespace that holds least of the queue goes first, then the group
-                  that holds least.'
+                description: 'After priority. Shortest: small, short groups go first, and the others gain on them as they
+                  wait. Fair: the namespace that holds least of the queue goes first, then the group that holds least.'
                 enum:
                 - Oldest
+                - Shortest
                 - Fair
                 type: string
               maxRunningGroups:
@@ -159,6 +160,13 @@ spec:
                 - message: must be a duration such as 90s, 10m, 1h30m or 7d
                   rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
                 description: Its pods are not preempted sooner than this after their bind. Children inherit it.
+              maxRuntime:
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration above 0, such as 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$') && self.matches('[1-9]')
+                description: The default and the ceiling for groups that start in it or its children.
               rateLimit:
                 properties:
                   podsPerSecond:

@@ -104,6 +104,25 @@ spec:
                 type: object
                 default: {}
                 description: When running work is evicted for waiting work.
+              reservation:
+                properties:
+                  after:
+                    default: 5m
+                    description: How long a group waits before room is held for it.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                      rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$')
+                  maxGroups:
+                    default: 1
+                    description: How many groups may hold room at once. 0 turns holds off.
+                    maximum: 64
+                    minimum: 0
+                    type: integer
+                type: object
+                default: {}
+                description: Room is held for groups that smaller ones would keep waiting for ever.
               usageHalfLife:
                 maxLength: 64
                 type: string

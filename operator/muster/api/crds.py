@@ -76,6 +76,7 @@ def render() -> dict[str, str]:
         _column("Min", ".spec.minMember", "integer"),
         _column("Bound", ".status.bound", "integer"),
         _column("Position", ".status.position", "integer", wide=True),
+        _column("Starts by", ".status.estimatedStart", wide=True),
         _column("Phase", ".status.phase"),
         _column("Reason", _condition("Scheduled", "reason")),
         _column("Message", _condition("Scheduled", "message"), wide=True),

@@ -19,6 +19,12 @@ def parse_duration(text: str) -> float:
     return sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"([0-9]+)([a-z]+)", text))
 
 
+def parse_lifetime(text: str) -> float:
+    if not (seconds := parse_duration(text)):
+        raise ValueError(f"{text!r} is not above 0")
+    return seconds
+
+
 def format_instant(instant: Instant) -> str:
     return datetime.fromtimestamp(instant, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

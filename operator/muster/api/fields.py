@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-from muster.api.duration import DURATION, Instant, format_instant, parse_duration
+from muster.api.duration import DURATION, Instant, format_instant, parse_duration, parse_lifetime
 from muster.api.quantity import MAX_LENGTH, PERCENTAGE, QUANTITY, parse_quantity
 
 MAX_INT32 = 2**31 - 1
@@ -55,6 +55,11 @@ def _check_duration(text: str) -> str:
     return text
 
 
+def _check_lifetime(text: str) -> str:
+    parse_lifetime(text)
+    return text
+
+
 Quantity = Annotated[
     str | int,
     AfterValidator(_check_quantity),
@@ -75,6 +80,16 @@ Duration = Annotated[
     WithJsonSchema(
         {"type": "string", "maxLength": MAX_LENGTH}
         | rule(f"self.matches(r'^{DURATION}$')", "must be a duration such as 90s, 10m, 1h30m or 7d")
+    ),
+]
+Lifetime = Annotated[
+    str,
+    AfterValidator(_check_lifetime),
+    WithJsonSchema(
+        {"type": "string", "maxLength": MAX_LENGTH}
+        | rule(
+            f"self.matches(r'^{DURATION}$') && self.matches('[1-9]')", "must be a duration above 0, such as 1h30m or 7d"
+        )
     ),
 ]
 Name = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]

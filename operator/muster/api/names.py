@@ -16,6 +16,8 @@ ROLE_LABEL = "muster.dev/role"
 
 MIN_MEMBER_ANNOTATION = "muster.dev/min-member"
 PREEMPTIBLE_ANNOTATION = "muster.dev/preemptible"
+MAX_RUNTIME_ANNOTATION = "muster.dev/max-runtime"
+UNAVAILABLE_ANNOTATION = "muster.dev/unavailable-from"
 STAMP_ANNOTATION = "muster.dev/bound"
 
 SELECTED_NODE_ANNOTATION = "volume.kubernetes.io/selected-node"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Raw, Struct, field
 
-from muster.api.names import MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
+from muster.api import names
 
 Quantities = dict[str, str | int]
 
@@ -23,10 +23,12 @@ class OwnerReference(Part, frozen=True):
 
 
 class Annotations(Part, frozen=True):
-    stamp: str | None = field(default=None, name=STAMP_ANNOTATION)
-    min_member: str | None = field(default=None, name=MIN_MEMBER_ANNOTATION)
-    preemptible: str | None = field(default=None, name=PREEMPTIBLE_ANNOTATION)
-    selected_node: str | None = field(default=None, name=SELECTED_NODE_ANNOTATION)
+    stamp: str | None = field(default=None, name=names.STAMP_ANNOTATION)
+    min_member: str | None = field(default=None, name=names.MIN_MEMBER_ANNOTATION)
+    preemptible: str | None = field(default=None, name=names.PREEMPTIBLE_ANNOTATION)
+    max_runtime: str | None = field(default=None, name=names.MAX_RUNTIME_ANNOTATION)
+    unavailable_from: str | None = field(default=None, name=names.UNAVAILABLE_ANNOTATION)
+    selected_node: str | None = field(default=None, name=names.SELECTED_NODE_ANNOTATION)
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
 
@@ -203,6 +205,8 @@ class PodSpec(Part, frozen=True):
     priority_class_name: str = ""
     preemption_policy: str = "PreemptLowerPriority"
     termination_grace_period_seconds: int = 30
+    restart_policy: str = "Always"
+    active_deadline_seconds: int | None = None
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources = Resources()
@@ -233,6 +237,7 @@ class ContainerStatus(Part, frozen=True):
 class PodStatus(Part, frozen=True):
     phase: str = "Pending"
     nominated_node_name: str = ""
+    start_time: datetime | None = None
     resource_claim_statuses: tuple[PodClaim, ...] = ()
     conditions: tuple[PodCondition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -280,3 +285,16 @@ class BudgetStatus(Part, frozen=True):
 class DisruptionBudget(Object, frozen=True):
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()
+
+
+class JobSpec(Part, frozen=True):
+    active_deadline_seconds: int | None = None
+
+
+class JobStatus(Part, frozen=True):
+    start_time: datetime | None = None
+
+
+class Job(Object, frozen=True):
+    spec: JobSpec = JobSpec()
+    status: JobStatus = JobStatus()

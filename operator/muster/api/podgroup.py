@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from muster.api.fields import MAX_INT32, Condition, Count, Duration, LabelKey, Model, Name, rule
+from muster.api.fields import MAX_INT32, Condition, Count, Duration, LabelKey, Lifetime, Model, Name, Timestamp, rule
 
 Phase = Literal["Pending", "Running", "Succeeded", "Failed"]
 
@@ -34,6 +34,9 @@ class PodGroupSpec(Model):
     preemptible: bool | None = None
     """Default: true, unless a pod's annotation muster.dev/preemptible says otherwise. If false, it is safe from
     preemption, and runs only inside its queue's guarantee. Fixed once the group starts."""
+    max_runtime: Lifetime | None = None
+    """Its pods are evicted this long after its start. With it, the group may use room that is held for another.
+    Default: the pods' annotation muster.dev/max-runtime, then the queue's. Once the group starts it can only fall."""
     gang_timeout: Duration = "10m"
     """How long it may hold nodes while it is below minMember. Then its pods are evicted."""
     topology: Topology | None = None
@@ -46,7 +49,7 @@ class EvictionMark(Model):
     at: int
     """When, in Unix seconds."""
     reason: str
-    """Preempted, Reclaimed, Consolidated or GangTimeout."""
+    """Preempted, Reclaimed, Consolidated, GangTimeout or MaxRuntime."""
     message: str
     """For whom, and why."""
     pods: list[str]
@@ -76,6 +79,8 @@ class RunRecord(Model):
     """How many pods of the run have yet to succeed."""
     short_since: int | None = None
     """Since when it has been below its minimum, in Unix seconds."""
+    max_runtime: float | None = None
+    """The lowest maxRuntime that the group has stated during the run, in seconds."""
     owners: list[str] = []
     """The UIDs of the controllers of its pods."""
     succeeded: dict[str, str] = {}
@@ -93,6 +98,11 @@ class PodGroupStatus(Model):
     """The queue that the group is in."""
     position: int | None = None
     """Its place among the groups that wait in its queue, for the first 100."""
+    holding: bool | None = None
+    """True while room or quota is held for it as it comes free."""
+    estimated_start: Timestamp | None = None
+    """It starts by then, unless higher priority or a guarantee claims the room. Set while room is held for it and
+    the ends of the pods in its way are known."""
     conditions: list[Condition] = []
     """Scheduled: whether the minimum is bound, and if not, why. Preempted: for whom it was last evicted."""
     eviction: EvictionMark | None = None

@@ -39,6 +39,13 @@ class Preemption(Model):
     """An eviction gives the lesser of this and the pod's own grace period."""
 
 
+class Reservation(Model):
+    after: Duration = "5m"
+    """How long a group waits before room is held for it."""
+    max_groups: Annotated[int, Field(ge=0, le=64)] = 1
+    """How many groups may hold room at once. 0 turns holds off."""
+
+
 class Limits(Model):
     rate_limit: RateLimit | None = None
     """How fast pods start in the whole pool."""
@@ -63,6 +70,8 @@ class PolicySpec(Model):
     """How a pod's node is chosen among those that fit."""
     preemption: Preemption = Preemption()
     """When running work is evicted for waiting work."""
+    reservation: Reservation = Reservation()
+    """Room is held for groups that smaller ones would keep waiting for ever."""
     usage_half_life: Duration | None = None
     """When set, past use beyond its guarantee lowers a queue's weight, fading by half in this time."""
     limits: Limits = Limits()

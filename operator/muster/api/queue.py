@@ -8,6 +8,7 @@ from muster.api.fields import (
     Count,
     Duration,
     LabelSelector,
+    Lifetime,
     Model,
     Name,
     Quantities,
@@ -35,12 +36,15 @@ class QueueSpec(Model):
     """Who may submit, along with namespaceSelector. Neither: anyone. Children can only narrow it."""
     namespace_selector: LabelSelector | None = None
     """Who may submit, along with namespaces."""
-    order: Literal["Oldest", "Fair"] = "Oldest"
-    """After priority. Fair: the namespace that holds least of the queue goes first, then the group that holds least."""
+    order: Literal["Oldest", "Shortest", "Fair"] = "Oldest"
+    """After priority. Shortest: small, short groups go first, and the others gain on them as they wait. Fair: the
+    namespace that holds least of the queue goes first, then the group that holds least."""
     max_running_groups: Count | None = None
     """How many groups may run at once in it and its children."""
     min_runtime: Duration | None = None
     """Its pods are not preempted sooner than this after their bind. Children inherit it."""
+    max_runtime: Lifetime | None = None
+    """The default and the ceiling for groups that start in it or its children."""
     rate_limit: RateLimit | None = None
     """How fast pods start in it and its children. Overrides the policy's queueRateLimit field by field."""
     priority_class_limits: ClassLimits = {}

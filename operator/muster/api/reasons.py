@@ -20,6 +20,7 @@ class Reason(StrEnum):
     WAITING_FOR_VOLUMES = "WaitingForVolumes"
     WAITING_FOR_DEVICES = "WaitingForDevices"
     WAITING_FOR_IDLE_ROOM = "WaitingForIdleRoom"
+    HELD_FOR_OTHERS = "HeldForOthers"
     RATE_LIMITED = "RateLimited"
     GANG_EXCEEDS_BURST = "GangExceedsBurst"
     CYCLE_LIMIT = "CycleLimit"
@@ -29,6 +30,10 @@ class Reason(StrEnum):
     BIND_FAILED = "BindFailed"
     INVALID_SPEC = "InvalidSpec"
     UNSUPPORTED = "Unsupported"
+
+
+HOLDING = "Room is held for it as it comes free."
+"""A lone pod has no status but its message, so a new leader knows a holder by these words."""
 
 
 class Wait(NamedTuple):

@@ -14,6 +14,9 @@ class Stamp(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     roles: tuple[tuple[str, int], ...] = ()
     priority_class: str = ""
     preemptible: bool = True
+    max_runtime: float | None = None
+    timed_from: int = 0
+    """If later than `started`: the run had stopped, and has been taken up again."""
 
 
 class _Written(msgspec.Struct, gc=False):

@@ -17,14 +17,28 @@ class Alarms:
         self._heap: list[tuple[Instant, int, Subject]] = []
         self._set: set[tuple[Instant, Subject]] = set()
         self._serial = itertools.count()
+        self._movable: dict[Subject, Instant] = {}
 
     def set(self, at: Instant, subject: Subject) -> None:
         if (at, subject) not in self._set:
             self._set.add((at, subject))
             heapq.heappush(self._heap, (at, next(self._serial), subject))
 
+    def reset(self, at: Instant, subject: Subject) -> None:
+        """Move the subject's one far-off alarm, or with infinity, cancel it. Most jobs end long before their limit."""
+        old = self._movable.pop(subject, math.inf)
+        if at < math.inf:
+            self._movable[subject] = at
+            self.set(at, subject)
+        if old not in (at, math.inf):
+            self._set.discard((old, subject))
+            if len(self._heap) > 2 * len(self._set):
+                self._heap = sorted(each for each in self._heap if (each[0], each[2]) in self._set)
+
     @property
     def next(self) -> Instant:
+        while self._heap and (self._heap[0][0], self._heap[0][2]) not in self._set:
+            heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else math.inf
 
     def due(self, now: Instant) -> Iterator[Subject]:

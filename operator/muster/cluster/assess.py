@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABEL
 from muster.api.reasons import Reason, Wait, plural
-from muster.cluster import access, runs, timeouts
+from muster.cluster import access, lifetimes, runs, timeouts
 from muster.cluster.groups import ONE, Ask, Charge, Group, Layout, Minimum, Purpose, Step
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, Traits, seniority
-from muster.cluster.queues import HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
+from muster.cluster.queues import ENDLESS, HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
 
 if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
@@ -21,21 +21,22 @@ _READY = Wait(Reason.WAITING_FOR_VOLUMES, "Its claims are ready, and it is about
 
 def assess(cluster: Cluster, group: Group) -> int:
     """Set the group's run, terms, step and fault. Returns how many pods a repair needs that are not there to place."""
-    fault = _set_terms(cluster, group)
+    fault, first = _set_terms(cluster, group), not group.assessed
     purpose, need = Purpose.START, ONE
     if not group.key.lone_uid:
         runs.follow(group)
         purpose, need = runs.next_need(group)
     group.short_since = timeouts.short_since(group, purpose, cluster.now)
     group.successes, group.units, group.assessed = None, None, True
-    if group.short_since is None:
-        group.note = ""
 
     waiting = any(traits.state in UNPLACED for traits in group.members)
     if group.run and group.run.started and (purpose is not Purpose.START or not waiting):
         group.queue, group.priority, fault = group.run.queue, group.run.priority, None
         group.priority_class, group.preemptible = group.run.priority_class, group.run.preemptible
 
+    lifetimes.set_limits(cluster, group, first)
+    if group.short_since is None and group.expires > cluster.now:
+        group.note = ""
     group.step = group.fault = None
     if waiting:
         _set_step(cluster, group, purpose, need, fault)
@@ -190,6 +191,8 @@ def _account(cluster: Cluster, group: Group, traits: Traits, admitted: bool) -> 
         parts.append(in_class(terms.priority_class))
     if not terms.preemptible:
         parts.append(NOT_PREEMPTIBLE)
+    if traits.life.restarts and not (traits.stamp and traits.stamp.max_runtime):
+        parts.append(ENDLESS)
     if traits.held or traits.state is State.TERMINATING:
         parts.append(HELD if traits.held else RELEASING)
     return queue, tuple(parts)

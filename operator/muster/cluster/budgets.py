@@ -40,10 +40,16 @@ class Budgets:
         if not budgets:
             del self.by_namespace[namespace]
 
+    def _selecting(self, pod: Pod) -> list[Budget]:
+        budgets = self.by_namespace.get(pod.namespace, {}).values()
+        return [each for each in budgets if each.selector is not None and selector.matches(each.selector, pod.labels)]
+
+    def covers(self, pod: Pod) -> bool:
+        return bool(self._selecting(pod))
+
     def charged_for(self, pod: Pod) -> list[Budget]:
         """The budgets that evicting the pod would use. If there are several, the API refuses it outright."""
         if pod.namespace not in self.by_namespace or not pod.started:
             return []
-        budgets = self.by_namespace[pod.namespace].values()
-        found = [each for each in budgets if each.selector is not None and selector.matches(each.selector, pod.labels)]
+        found = self._selecting(pod)
         return [] if len(found) == 1 and not pod.ready and found[0].spares_unready else found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -9,15 +10,16 @@ from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL, QUEUE_LABEL
 from muster.api.objects import PriorityClass
 from muster.api.quantity import Amounts
-from muster.cluster import timeouts, vacancies
+from muster.cluster import ageing, timeouts, vacancies
 from muster.cluster.alarms import Alarms
 from muster.cluster.assess import assess, charges
 from muster.cluster.budgets import Budgets
 from muster.cluster.census import Census
 from muster.cluster.groups import Charge, Group, Purpose
+from muster.cluster.holds import Hold, Holds, was_holding
 from muster.cluster.ledger import Ledger, Promise, Stage
-from muster.cluster.lines import NODES, ROOM, Lines, quota_of
-from muster.cluster.nodes import Node, Nodes
+from muster.cluster.lines import ENDLESS_PODS, NODES, ROOM, Lines, quota_of
+from muster.cluster.nodes import Node, Nodes, free_in_all
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
 from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
@@ -26,6 +28,7 @@ from muster.cluster.queries import Queries
 from muster.cluster.queues import Queues
 from muster.cluster.running import Running
 from muster.cluster.shapes import Shape
+from muster.cluster.tenancy import Tenancy
 
 STUCK_AFTER = 60.0
 """Seconds past its grace period, or past the decision to evict it, after which a pod is not expected to go."""
@@ -40,6 +43,10 @@ class Cluster:
         self.queues = Queues()
         self.lines = Lines()
         self.ledger = Ledger()
+        self.holds = Holds(self.lines)
+        self.tenancy = Tenancy(self)
+        self.job_ends: dict[str, Instant] = {}
+        """By UID, for the Jobs that have an activeDeadlineSeconds."""
         self.running = Running()
         self.budgets = Budgets()
         self.census = Census()
@@ -57,7 +64,7 @@ class Cluster:
         self.preparing: dict[Group, None] = {}
         """The groups whose claims are being written, and that have changed since a cycle last looked."""
         self.to_release: dict[Group, None] = {}
-        """The groups that are past their gangTimeout, or marked for eviction."""
+        """The groups that are past their gangTimeout or maxRuntime, or marked for eviction."""
         self.unreleased: dict[Group, None] = {}
         """Those of them that a disruption budget protects."""
         self.touched: dict[GroupKey, None] = {}
@@ -118,7 +125,7 @@ class Cluster:
 
     def _spoil_plans(self, intruder: Pod, node: Node) -> None:
         """A pod took room that Muster did not give it."""
-        promises, shape = self.ledger.promises, intruder.shape
+        promises, shape, self.holds.stale = self.ledger.promises, intruder.shape, True
         if shape.ports or any(node.used[each] > node.facts.allocatable.get(each, 0) for each in shape.request):
             self.spoil(node.pods)
         if intruder.matches or shape.repels:
@@ -136,6 +143,8 @@ class Cluster:
                     self.group(promise.owner)
 
     def _lost(self, pod: Pod, node: Node | None) -> None:
+        if pod.life.restarts and pod.node_name:
+            self.lines.wake(ENDLESS_PODS)
         if node and pod.group and not pod.group.lone_uid and pod.owner and pod.stamp:
             self.alarms.set(vacancies.note(self.group(pod.group), pod, node, self.now).expires, pod.group)
 
@@ -174,11 +183,14 @@ class Cluster:
         # Terminating pods still hold their room: the kubelet would refuse.
         name = promise.node if promise else pod.node_name if pod.state in (State.BOUND, State.TERMINATING) else ""
         self.occupancy.seat(pod, self.nodes.named(name) if name else None)
+        if pod.node:
+            self.tenancy.changed.add(pod.node.index)
         for query in matches if name else ():
             self.lines.wake(query)
         state = self._state(pod, promise)
         if state is State.TERMINATING:
-            self.running.releasing[pod.uid] = pod
+            self.running.releasing[pod.uid], self.holds.stale = pod, True
+            self.lines.wake(ENDLESS_PODS if pod.life.restarts else None)
             self.lines.nudge(self.now)
         elif self.running.releasing.pop(pod.uid, None) or state is State.STUCK:
             self.lines.wake(ROOM)  # Somebody may have counted on its room.
@@ -187,7 +199,7 @@ class Cluster:
         held = promise is not None and state is not State.BINDING
         role, queue = pod.role, pod.labels.get(QUEUE_LABEL, "")
         stamp = promise.stamp if promise else pod.stamp
-        self.group(pod.group).add(pod, Traits(state, held, role, pod.shape, matches, pod.owner, queue, stamp))
+        self.group(pod.group).add(pod, Traits(state, held, role, pod.shape, matches, pod.owner, queue, stamp, pod.life))
 
     def _state(self, pod: Pod, promise: Promise | None) -> State:
         if promise and promise.stage is Stage.BIND:
@@ -208,12 +220,18 @@ class Cluster:
 
     def room_freed(self, node: Node | None, *, prune: bool = True) -> None:
         if node is not None:
-            self._freed[node] = None
+            self._freed[node], self.holds.stale = None, True
+            self.tenancy.changed.add(node.index)
             if prune:
                 self.nodes.prune(node)
             self.lines.wake(ROOM)
             self.lines.nudge(self.now)
         self.version += 1
+
+    def ends_changed(self, pods: Iterable[Pod]) -> None:
+        self.tenancy.changed.update(pod.node.index for pod in pods if pod.node)
+        self.holds.stale = True
+        self.lines.wake(ENDLESS_PODS)
 
     # Promises
 
@@ -255,16 +273,24 @@ class Cluster:
                 self.rebook([self.pods[uid]])
 
     def resume(self, now: Instant) -> None:
-        """Take up an earlier leader's nominations. Each stands only if its group's next turn confirms it."""
+        """Take up an earlier leader's nominations and holds. Each stands only if its group's next turn confirms it."""
         self.settle(now)
         for group in self.waiting:
+            if was_holding(group) and not group.hold:
+                self.holds.add(Hold(self.group(group.key), group.queue))
             stamp = group.run.stamp if group.run and group.is_running else group.stamp("", 0)
             pods = (pod for pod in group.pods(State.WAITING) if pod.nominated in self.nodes.by_name)
             self.promise(group, {pod: Promise(group.key, pod.nominated, Stage.NOMINATE, stamp) for pod in pods})
 
+    def drop_hold(self, hold: Hold) -> None:
+        self.holds.drop(hold)
+        self.reconsider([hold.group])
+
     def forget_plans(self) -> None:
         """Keep only what the API server knows."""
         self.withdraw(list(self.ledger.promises))
+        for hold in list(self.holds.all):
+            self.drop_hold(hold)
         self.ledger.doomed_twice.clear()
         self.pardon(list(self.ledger.doomed))
         for group in self.groups.values():
@@ -297,7 +323,7 @@ class Cluster:
 
     @property
     def next_alarm(self) -> Instant:
-        return min(self.lines.due, self.alarms.next)
+        return min(self.lines.due, self.alarms.next, self.holds.due)
 
     def settle(self, now: Instant) -> None:
         """Work out what the changes so far mean for groups, queues and lines."""
@@ -313,6 +339,8 @@ class Cluster:
             changed = set(self.queues.rebuild(now, self.pools[DEFAULT_POOL].half_life))
             self.reconsider([group for group in self.waiting | self._unstamped if group.queue in changed])
             self.lines.wake_all()
+            self.tenancy.reset()
+            self.holds.stale = True
         if self.claims.devices.stale or (self.claims.devices.classes and self._stocked != self.nodes.edition):
             self._take_stock()
         if self._largest != self.nodes.largest:
@@ -323,12 +351,12 @@ class Cluster:
             self.version += 1
             for group in dirty:
                 self._refresh(group)
-        if self._freed:
-            slots = [node.index for node in self._freed]
-            self.lines.wake_if_fits(
-                None, {resource: int(row[slots].max()) for resource, row in self.nodes.free.items()}
-            )
-            self._freed = {}
+        if self._freed and self.lines.awaits_room:
+            slots, rows = [node.index for node in self._freed], self.nodes.free.items()
+            most = {resource: int(row[slots].max()) for resource, row in rows}
+            self.lines.wake_if_fits(None, most, {resource: free_in_all(row) for resource, row in rows})
+        self._freed = {}
+        self.holds.wake_if_due(now)
         self.lines.wake_if_due(now)
 
     def _take_stock(self) -> None:
@@ -356,7 +384,20 @@ class Cluster:
         if unfinished := [pod for pod in group.marked if pod.uid not in self.ledger.doomed]:
             self.doom(unfinished)
             self.to_release[group] = None
-        absent = assess(self, group)
+        lowered, absent = group.lowered, assess(self, group)
+        if group.lowered < lowered and (bound := list(group.pods(State.BOUND))):
+            self.ends_changed(bound)
+        if group.expires <= self.now:
+            self.to_release[group] = None
+        self.alarms.reset(group.expires if group.expires > self.now else math.inf, group.key)
+        if hold := group.hold:
+            self.holds.stale = True
+            if (
+                group.step is None
+                or group.step.purpose not in (Purpose.START, Purpose.GROW)
+                or group.queue != hold.queue
+            ):
+                self.holds.drop(hold)
         if (deadline := timeouts.deadline(group)) and deadline > self.now:
             self.alarms.set(deadline, group.key)
         elif timeouts.is_overdue(group, self.now):
@@ -368,7 +409,8 @@ class Cluster:
         self._recharge(group, charges(self, group))
         if self.running.update(group):
             self.lines.nudge(self.now)
-        self.lines.update(group, group.step is not None and self.queues.named(group.queue).spec.order == "Fair")
+        order = group.step and self.queues.named(group.queue).spec.order
+        self.lines.update(group, order == "Fair", ageing.handicap(self.nodes, group) if order == "Shortest" else 0.0)
         waiting = any(traits.state in UNPLACED for traits in group.members)
         unstamped = any(traits.stamp is None and traits.state not in UNPLACED for traits in group.members)
         nominated = any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)

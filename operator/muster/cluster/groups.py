@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, insort
 from collections.abc import Container, Iterator
 from enum import IntEnum
@@ -19,6 +20,7 @@ from muster.cluster.resources import Resource
 from muster.cluster.shapes import Shape
 
 if TYPE_CHECKING:
+    from muster.cluster.holds import Hold
     from muster.cluster.lines import Cohort, Rank
     from muster.cluster.runs import Run
 
@@ -80,6 +82,10 @@ class Step(NamedTuple):
     layout: Layout | None = None
 
     @property
+    def is_entangled(self) -> bool:
+        return any(ask.pods[0].is_entangled for ask in self.asks)
+
+    @property
     def has_choice(self) -> bool:
         return sum(len(ask.pods) for ask in self.asks) > self.need.size
 
@@ -104,9 +110,13 @@ class Group:
         "assessed",
         "charges",
         "cohort",
+        "expires",
         "fault",
+        "hold",
         "key",
         "listed_as",
+        "lowered",
+        "max_runtime",
         "may_preempt",
         "members",
         "note",
@@ -134,6 +144,9 @@ class Group:
         """Members that succeeded since the last assessment. They may be gone by the next."""
         self.assessed = False
         self.vacancies: tuple[Vacancy, ...] = ()
+        self.hold: Hold | None = None
+        self.lowered = math.inf
+        """The lowest maxRuntime that it has stated while running."""
 
         # The rest is set by each assessment.
         self.queue = DEFAULT_QUEUE
@@ -141,6 +154,10 @@ class Group:
         self.priority_class = ""
         self.preemptible = True
         self.may_preempt = True
+        self.max_runtime = math.inf
+        """For a run that starts now."""
+        self.expires: Instant = math.inf
+        """When the first of its running pods reaches its maxRuntime."""
         self.listed_as: tuple[str, int] | None = None
         """Its queue and priority among the possible victims."""
         self.units: list[Any] | None = None
@@ -196,7 +213,10 @@ class Group:
 
     def stamp(self, run: str, started: int) -> Stamp:
         """For a run that starts on the group's present terms."""
-        return Stamp(run, started, self.queue, self.priority, *self.minimum, self.priority_class, self.preemptible)
+        limit = self.max_runtime if self.max_runtime < math.inf else None
+        return Stamp(
+            run, started, self.queue, self.priority, *self.minimum, self.priority_class, self.preemptible, limit
+        )
 
     def goes_before(self, other: Group) -> bool:
         assert self.rank is not None and other.rank is not None

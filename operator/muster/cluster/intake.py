@@ -11,7 +11,7 @@ from muster.api.queue import QueueSpec, QueueStatus
 from muster.cluster.claim_intake import claim_feeds
 from muster.cluster.cluster import Cluster
 from muster.cluster.feeds import Feed, by_name, by_namespace
-from muster.cluster.lines import ROOM
+from muster.cluster.lines import HOLDS, ROOM
 from muster.cluster.nodes import NodeFacts
 from muster.cluster.pods import GroupKey, Pod, matters
 from muster.cluster.pools import Pool
@@ -46,6 +46,7 @@ class Intake:
             kinds.NODES: Feed(
                 by_name, self._node, lambda: [n.name for n in cluster.nodes.by_name.values() if n.present]
             ),
+            kinds.JOBS: Feed(lambda meta: meta.uid, self._job, lambda: cluster.job_ends),
             **claim_feeds(cluster),
             kinds.PODS: Feed(lambda meta: meta.uid, self._pod, lambda: cluster.pods),
         }
@@ -56,6 +57,16 @@ class Intake:
             self._cluster.put_pod(Pod(pod, self._shapes.of(pod), ours))
         else:
             self._cluster.remove_pod(uid)
+
+    def _job(self, uid: str, job: objects.Job | None) -> None:
+        cluster = self._cluster
+        old = cluster.job_ends.pop(uid, None)
+        if job and job.spec.active_deadline_seconds is not None and job.status.start_time:
+            cluster.job_ends[uid] = job.status.start_time.timestamp() + job.spec.active_deadline_seconds
+        if job and old != cluster.job_ends.get(uid):
+            pods = cluster.queries.in_namespace.get(job.metadata.namespace, {}).values()
+            cluster.ends_changed(pod for pod in pods if pod.owner == uid)
+            cluster.lines.wake(HOLDS)
 
     def _node(self, name: str, node: objects.Node | None) -> None:
         cluster = self._cluster
@@ -70,7 +81,12 @@ class Intake:
 
     def _budget(self, key: tuple[str, str], source: objects.DisruptionBudget | None) -> None:
         cluster = self._cluster
+        before = cluster.budgets.by_namespace.get(key[0], {}).get(key[1])
         cluster.budgets.update(*key, source)
+        after = cluster.budgets.by_namespace.get(key[0], {}).get(key[1])
+        if (before and before.selector) != (after and after.selector):
+            cluster.ends_changed(cluster.queries.in_namespace.get(key[0], {}).values())
+            cluster.lines.wake(HOLDS)
         cluster.lines.nudge(cluster.now)
         cluster.reconsider(cluster.unreleased)
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 from muster.api.duration import Instant
-from muster.api.quantity import Amounts
+from muster.api.quantity import Amounts, add
 from muster.api.reasons import Wait
 from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.nodes import Counts, Mask
@@ -27,6 +27,8 @@ CLAIMS = "claims"
 VICTIMS = "victims"
 TIME = "time"
 SETTINGS = "settings"
+HOLDS = "holds"
+ENDLESS_PODS = "endless pods"
 
 
 # Victims change all the time on a busy cluster. Each hundred cohorts woken for that put the next waking off this long.
@@ -72,6 +74,7 @@ class Rank(NamedTuple):
     running: int
     """Its pods that run, under `order: Fair`."""
     submitted: Instant
+    """Plus its handicap, under `order: Shortest`."""
     length: int
     key: GroupKey
 
@@ -93,10 +96,28 @@ class Cohort:
     search_after: Instant = 0.0
     delayed: Wait | None = None
     """Set when only the pace of starts held it back."""
+    least: Amounts = field(default_factory=dict)
+    """The free room that the step needs in all, at least."""
+    hopeful: Group | None = None
+    """The first has failed, but this one would end sooner, and so may use more of the room."""
+    causes: tuple[Hashable, ...] = ()
+    """What to sleep on once there is no hopeful."""
+
+    @property
+    def front(self) -> Group:
+        return self.hopeful or self.groups[0]
+
+
+def _least(group: Group, step: Step) -> Amounts:
+    total: Amounts = {}
+    if (len(step.asks) == 1 or not step.has_choice) and step.purpose is not Purpose.REPAIR and not group.held:
+        for ask in step.asks:
+            add(total, ask.shape.request, min(len(ask.pods), step.need.size))
+    return total
 
 
 def _signature(group: Group, step: Step, fair: bool) -> Hashable:
-    if step.purpose is Purpose.REPAIR or any(traits.kept for traits in group.members):
+    if step.purpose is Purpose.REPAIR or group.hold or any(traits.kept for traits in group.members):
         # A cohort of its own, since room is held for these very pods.
         pods = frozenset((pod.uid, pod.shape, pod.matches) for ask in step.asks for pod in ask.pods)
         return group.key, group.fault, step.purpose, step.need, step.layout, pods
@@ -129,12 +150,16 @@ class Lines:
         self.ceilings: dict[Claimant, Ceiling] = {}
         self.ceilings_stale = False
         self._fits: dict[Claimant | None, set[Fit]] = {}
+        self.suitors: dict[Cohort, bool] = {}
+        """The cohorts that may get a hold, and whether it is quota that they lack."""
+        self.recruiting = False
+        """Whether one of them might now get a hold."""
         self.wakes = 0
         self.failures = 0
         """Rises when a cohort first fails, which gives its groups a reason."""
         self._asleep: dict[Hashable, dict[Cohort, None]] = {}
 
-    def update(self, group: Group, fair: bool) -> None:
+    def update(self, group: Group, fair: bool, handicap: float) -> None:
         """Put the group where its latest assessment says, or take it out."""
         step = group.step
         key = rank = None
@@ -142,15 +167,20 @@ class Lines:
             key = _signature(group, step, fair)
             running = group.count(*ACTIVE) if fair else 0
             elastic = step.purpose is Purpose.ELASTIC
-            rank = Rank(elastic, -group.priority, running, group.submitted, len(group.key.name), group.key)
+            rank = Rank(elastic, -group.priority, running, group.submitted + handicap, len(group.key.name), group.key)
         old = group.cohort
         if old is not None:
             if (old.key, old.queue, group.rank) == (key, group.queue, rank):
+                if HOLDS in old.asleep_on and group.max_runtime < math.inf:  # It may have just been lowered.
+                    self.rouse(old)
                 return
             for line in (old.groups, self.by_queue[old.queue]):
                 del line[bisect_left(line, _rank(group), key=_rank)]
+            old.hopeful = None
+            self.recruiting |= old in self.suitors
             if not old.groups:
                 self._unlist(old)
+                self.suitors.pop(old, None)
                 del self.cohorts[old.key]
             if not self.by_queue[old.queue]:
                 del self.by_queue[old.queue]
@@ -159,13 +189,14 @@ class Lines:
         if step is not None:
             cohort = self.cohorts.get(key)
             if cohort is None:
-                cohort = self.cohorts[key] = Cohort(key, group.queue, step.purpose)
+                cohort = self.cohorts[key] = Cohort(key, group.queue, step.purpose, least=_least(group, step))
                 self._awake_list(cohort)[cohort] = None
             group.cohort = cohort
             for line in (cohort.groups, self.by_queue.setdefault(group.queue, [])):
                 insort(line, group, key=_rank)
-            if line_of(group.queue) in cohort.asleep_on:
-                self._wake(cohort)
+            self.recruiting |= cohort in self.suitors and cohort.groups[0] is group
+            if line_of(group.queue) in cohort.asleep_on or HOLDS in cohort.asleep_on:
+                self.rouse(cohort)
 
     def _awake_list(self, cohort: Cohort) -> dict[Cohort, None]:
         return self.repairs if cohort.purpose is Purpose.REPAIR else self.awake
@@ -186,6 +217,7 @@ class Lines:
         """Until any of the causes."""
         self._unlist(cohort)
         self.failures += not cohort.tried
+        cohort.hopeful = None
         cohort.tried, cohort.asleep_on, cohort.delayed = True, tuple(dict.fromkeys(causes)), None
         for cause in cohort.asleep_on:
             self._asleep.setdefault(cause, {})[cohort] = None
@@ -221,22 +253,29 @@ class Lines:
     def claimants(self) -> list[Claimant]:
         return [cause for cause in self._asleep if isinstance(cause, Claimant)]
 
-    def _wake(self, cohort: Cohort) -> None:
+    def rouse(self, cohort: Cohort) -> None:
         self._unlist(cohort)
+        cohort.hopeful = None
         self.wakes += cohort.purpose is not Purpose.REPAIR
         self._awake_list(cohort)[cohort] = None
 
     def wake(self, cause: Hashable) -> None:
         for cohort in list(self._asleep.get(cause, ())):
-            self._wake(cohort)
+            self.rouse(cohort)
 
-    def wake_if_fits(self, under: Claimant | None, most: Amounts) -> None:
-        """`most` is the most of each resource on any node that has gained room."""
+    @property
+    def awaits_room(self) -> bool:
+        return None in self._fits
+
+    def wake_if_fits(self, under: Claimant | None, most: Amounts, total: Mapping[str, float] = {}) -> None:
+        """`most` is the most of each resource on any node that has gained room, and `total` what is free in all."""
         for cause in sorted(each for each in self._fits.get(under, ()) if each.amount <= most.get(each.resource, 0)):
             for cohort in list(self._asleep.get(cause, ())):
+                if total and any(amount > total.get(resource, 0) for resource, amount in cohort.least.items()):
+                    continue
                 step = cohort.groups[0].step
                 if step and any(all(n <= most.get(r, 0) for r, n in ask.shape.request.items()) for ask in step.asks):
-                    self._wake(cohort)
+                    self.rouse(cohort)
 
     def wake_all(self) -> None:
         for cause in list(self._asleep):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar, cast
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +25,7 @@ T = TypeVar("T")
 # Rows hold int64, and `1E` CPU does not fit one. Sums stay exact in Python integers; only the rows are clamped.
 CEILING = 2**62
 MEMO_SIZE = 4096
+NOTHING: dict[str, Counts] = {}
 _DOWN = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
@@ -30,12 +34,29 @@ class NodeFacts(NamedTuple):
     taints: tuple[objects.Taint, ...]
     cordoned: bool
     allocatable: Amounts
+    unavailable_from: str | None = None
 
     @classmethod
     def of(cls, node: objects.Node) -> NodeFacts:
         amounts = round_up(parse_all(node.status.allocatable))
         allocatable = {resource: min(amount, CEILING - 1) for resource, amount in amounts.items() if amount > 0}
-        return cls(node.metadata.labels, node.spec.taints, node.spec.unschedulable, allocatable)
+        return cls(
+            node.metadata.labels,
+            node.spec.taints,
+            node.spec.unschedulable,
+            allocatable,
+            node.metadata.annotations.unavailable_from,
+        )
+
+    @property
+    def closes(self) -> float:
+        """When its maintenance begins. A time that cannot be read may have passed."""
+        if self.unavailable_from is None:
+            return math.inf
+        try:
+            return msgspec.convert(self.unavailable_from, Annotated[datetime, msgspec.Meta(tz=True)]).timestamp()  # type: ignore[no-any-return]
+        except msgspec.ValidationError:
+            return -math.inf
 
 
 _ABSENT = NodeFacts({}, (), False, {})
@@ -73,6 +94,8 @@ class Nodes:
         self.by_name: dict[str, Node] = {}
         self.slots: list[Node | None] = []
         self.free: dict[str, Counts] = {}
+        self.withheld: dict[str, Counts] = NOTHING
+        """Set during a turn: the part of `free` that the group may not use. Negative for room that is yet to come."""
         self.version = 0
         """Rises with every change to the rows."""
         self.edition = 0
@@ -205,6 +228,21 @@ class Nodes:
         """The most that one node offers of each resource."""
         return self.memo("largest", lambda: {each: int(self.allocatable(each).max()) for each in self.free})
 
+    @property
+    def offered(self) -> dict[str, float]:
+        """By all nodes together."""
+        return self.memo("offered", lambda: {each: self.allocatable(each).sum(dtype=float) for each in self.free})
+
+    @property
+    def closing(self) -> tuple[Floats, list[float]]:
+        """When each node becomes unavailable, and those times in order."""
+
+        def compute() -> tuple[Floats, list[float]]:
+            row = np.fromiter((node.facts.closes if node else math.inf for node in self.slots), np.float64)
+            return row, np.unique(row[row < math.inf]).tolist()
+
+        return self.memo("closing", compute)
+
     def column(self, label: str) -> Column:
         def compute() -> Column:
             codes: dict[str | None, int] = {None: 0}
@@ -230,3 +268,8 @@ class Nodes:
 
 def _usable(node: Node) -> bool:
     return not node.facts.cordoned and not any(taint.key in _DOWN for taint in node.facts.taints)
+
+
+def free_in_all(row: Counts) -> float:
+    """Never too low, in spite of floating point."""
+    return float(np.maximum(row, 0).sum(dtype=float)) * (1 + 1e-12)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from enum import IntEnum
+from functools import lru_cache
 from operator import attrgetter
 from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
 from muster.api import objects
+from muster.api.duration import parse_lifetime
 from muster.api.names import POD_GROUP_LABEL, ROLE_LABEL
 from muster.api.stamp import Stamp, read_stamp
 from muster.cluster.shapes import PodQuery, Shape
@@ -53,6 +56,24 @@ class GroupKey(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
+class Life(NamedTuple):
+    """What a pod says about its own end, in seconds."""
+
+    max_runtime: float
+    active_deadline: float
+    grace: int
+    restarts: bool
+
+
+@lru_cache(maxsize=4096)
+def _life(max_runtime: str | None, active_deadline: int | None, grace: int, restart_policy: str) -> Life:
+    try:
+        limit = math.inf if max_runtime is None else parse_lifetime(max_runtime)
+    except ValueError:  # Its shape has the fault.
+        limit = math.inf
+    return Life(limit, active_deadline or math.inf, grace, restart_policy == "Always")
+
+
 class Traits(NamedTuple):
     """What makes members of a group interchangeable. A group is assessed from these, never pod by pod."""
 
@@ -65,6 +86,7 @@ class Traits(NamedTuple):
     owner: str
     queue_label: str
     stamp: Stamp | None
+    life: Life
 
     @property
     def kept(self) -> bool:
@@ -140,9 +162,9 @@ class Pod:
         "condition",
         "created",
         "ends_at",
-        "grace",
         "group",
         "labels",
+        "life",
         "matches",
         "name",
         "namespace",
@@ -157,6 +179,7 @@ class Pod:
         "shape",
         "stamp",
         "started",
+        "started_at",
         "state",
         "stated",
         "traits",
@@ -175,7 +198,16 @@ class Pod:
         self.labels = {intern(key): intern(value) for key, value in meta.labels.items()}
         owner = next((each for each in meta.owner_references if each.controller), _NOBODY)
         self.owner, self.owner_kind = intern(owner.uid), intern(owner.kind)
-        self.grace = pod.spec.termination_grace_period_seconds
+        spec = pod.spec
+        self.life = _life(
+            meta.annotations.max_runtime,
+            spec.active_deadline_seconds,
+            spec.termination_grace_period_seconds,
+            spec.restart_policy,
+        )
+        self.started_at = (
+            pod.status.start_time.timestamp() if pod.status.start_time and spec.active_deadline_seconds else None
+        )
         self.ends_at = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
         self.started = pod.status.phase != "Pending"
         self.ready = any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)

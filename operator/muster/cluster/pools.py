@@ -15,6 +15,9 @@ class Pool:
         self.spec = (resource and resource.spec) or PolicySpec()
         self.period = parse_duration(self.spec.cycle_period)
         self.half_life = parse_duration(self.spec.usage_half_life) if self.spec.usage_half_life else None
+        # A grace period of 0 would free the pod's name while its containers still run.
+        self.max_grace = max(1, int(parse_duration(self.spec.preemption.max_grace_period)))
+        self.hold_after = parse_duration(self.spec.reservation.after)
         limits = self.spec.limits
         self.max_per_cycle = parse_portions(limits.max_per_cycle)
         self.minimum_job_size = parse_portions(limits.minimum_job_size)

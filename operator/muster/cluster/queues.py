@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ Part = tuple[str, str]
 
 RELEASING: Part = "state", "releasing"
 HELD: Part = "state", "held"
+ENDLESS: Part = "ends", "never"
 NOT_PREEMPTIBLE: Part = "preemptible", "false"
 
 
@@ -82,6 +84,7 @@ class Queue:
         self.namespace_selector: selector.Selector | None = None
         self.scavenges = False
         self.min_runtime = 0.0
+        self.max_runtime = math.inf
         self.draining_since: Instant | None = None
         self.children: list[Queue] = []
         self.path: list[Queue] = [self]
@@ -226,6 +229,8 @@ class Queues:
         for queue in queues:
             queue.scavenges = queue.fault is None and any(each.spec.weight == 0 for each in queue.path)
             queue.min_runtime = parse_duration(next(filter(None, (each.spec.min_runtime for each in queue.path)), "0s"))
+            ceilings = filter(None, (each.spec.max_runtime for each in queue.path))
+            queue.max_runtime = min(map(parse_duration, ceilings), default=math.inf)
             if queue.fault is None and len(queue.path) > 1:
                 queue.path[1].children.append(queue)
             for pool, account in queue.own.items():

@@ -7,6 +7,7 @@ had while it was whole, less those that succeeded. A waiting pod belongs to the 
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -53,7 +54,7 @@ class Run:
             self.id, self.started, self.queue, self.priority, *self.minimum, self.priority_class, self.preemptible
         )
 
-    def record(self, short_since: float | None) -> RunRecord:
+    def record(self, short_since: float | None, lowered: float) -> RunRecord:
         return RunRecord(
             id=self.id,
             started=self.started,
@@ -62,6 +63,7 @@ class Run:
             priority_class=self.priority_class,
             preemptible=self.preemptible,
             short_since=None if short_since is None else int(short_since),
+            max_runtime=lowered if lowered < math.inf else None,
             size=self.minimum.size,
             roles=dict(self.minimum.roles),
             expected=self.expected,

@@ -8,7 +8,8 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from muster.api import objects, selector
-from muster.api.names import MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION
+from muster.api.duration import parse_lifetime
+from muster.api.names import MAX_RUNTIME_ANNOTATION, MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION
 from muster.api.quantity import Amounts
 from muster.api.reasons import Reason, Wait
 from muster.api.requests import effective_request, is_sidecar, resize_is_infeasible
@@ -127,6 +128,11 @@ def _host_ports(spec: objects.PodSpec) -> tuple[objects.Port, ...]:
 
 
 def _invalid(pod: objects.Pod) -> Wait | None:
+    if (text := pod.metadata.annotations.max_runtime) is not None:
+        try:
+            parse_lifetime(text)
+        except ValueError as error:
+            return Wait(Reason.INVALID_SPEC, f"The annotation {MAX_RUNTIME_ANNOTATION} is wrong: {error}.")
     if (value := pod.metadata.annotations.preemptible) in (None, "true", "false"):
         return None
     return Wait(
@@ -167,6 +173,7 @@ class Shapes:
                 pod.metadata.namespace,
                 pod.metadata.annotations.min_member,
                 pod.metadata.annotations.preemptible,
+                pod.metadata.annotations.max_runtime,
                 status.container_statuses,
                 status.init_container_statuses,
                 status.resources,

@@ -1,6 +1,6 @@
 """Which of a group's waiting pods make up its step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from muster.api.quantity import Amounts
 from muster.cluster.groups import Ask, Minimum, Step
@@ -48,3 +48,12 @@ def within(nodes: Nodes, step: Step, headroom: Amounts) -> list[Pod] | None:
     if len(chosen) < step.need.size and len(step.asks) > 1:
         chosen = choose(step.need, smallest_first(nodes, step.asks), headroom)
     return chosen if len(chosen) == step.need.size else None
+
+
+def exactly(step: Step, pods: list[Pod]) -> Step:
+    """The step with no choice of pods left, and no preference for nodes."""
+    asks: dict[Hashable, Ask] = {}
+    for pod in pods:
+        asks.setdefault((pod.shape, pod.matches), Ask("", [])).pods.append(pod)
+    layout = step.layout._replace(preferred=()) if step.layout and step.layout.required else None
+    return Step(step.purpose, Minimum(len(pods)), tuple(asks.values()), layout)

@@ -8,6 +8,7 @@ from muster.engine.actions.allocate import allocate
 from muster.engine.actions.proceed import proceed
 from muster.engine.actions.release import release
 from muster.engine.actions.repair import repair
+from muster.engine.actions.reserve import upkeep
 from muster.engine.decisions import Decision
 from muster.engine.make_room import revive
 from muster.engine.plan import Plan
@@ -23,7 +24,9 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
     settings, turns = cluster.queues.version, allocate(plan)
     # If a queue or the policy is edited, the plan's view of them is out of date.
     while cluster.queues.version == settings:
-        urgent, turn = proceed(plan) + repair(plan) + release(plan), next(turns, None)
+        urgent = proceed(plan) + repair(plan) + release(plan)
+        upkeep(plan)
+        turn = next(turns, None)
         yield urgent + (turn or [])
         if turn is None:
             return
@@ -34,4 +37,11 @@ def has_work(cluster: Cluster) -> bool:
     """Whether another cycle would try anything."""
     lines = cluster.lines
     hopeful = lines.ceilings_stale or lines.usage_checked != cluster.queues.usage_version
-    return bool(lines.awake or lines.repairs or cluster.to_release or cluster.preparing or hopeful)
+    return bool(
+        lines.awake
+        or lines.repairs
+        or cluster.to_release
+        or cluster.preparing
+        or hopeful
+        or cluster.holds.needs_upkeep(cluster.now)
+    )

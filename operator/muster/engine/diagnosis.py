@@ -34,6 +34,9 @@ def diagnose(plan: Plan, group: Group) -> Wait | None:
             return quota.over_limit_by(caps, asked) if asked else None
         left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]
         causes = _causes(cluster, left[0], candidates)
+        if (closing := cluster.nodes.in_pool(plan.pool.name) & ~plan.candidates).any():
+            words = "unavailable for maintenance before it would end"
+            causes.append((Verdict(closing, f"is {words}", f"are {words}"), closing))
         sentences = [f"{len(placed):,} of {plural(step.need.size, 'pod fits', 'pods fit')}{domain}.", _counted(causes)]
     sentences.append(_remedy(cluster, left, candidates))
     subject = "this pod" if step.need.size == 1 else "the gang"

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from muster.api.duration import Instant
 from muster.api.quantity import Amounts, add
-from muster.api.reasons import Reason, Wait
+from muster.api.reasons import HOLDING, Reason, Wait
 from muster.cluster.assess import own_fault
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.lines import Cohort
 from muster.cluster.pods import Pod, State
 from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
-from muster.engine import admission, order, quota
+from muster.engine import admission, backfill, order, quota
 from muster.engine.choice import affordable, within
 from muster.engine.diagnosis import diagnose
 from muster.engine.plan import Plan
@@ -43,7 +43,7 @@ class Story(NamedTuple):
 class Explainer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._diagnoses: dict[Cohort, tuple[int, Instant, Wait | None]] = {}
+        self._diagnoses: dict[tuple[Cohort, Instant | None], tuple[int, Instant, Wait | None]] = {}
         self.outdated = False
         """Whether the last round of stories used a diagnosis older than the cluster."""
 
@@ -52,7 +52,7 @@ class Explainer:
         cluster = self._cluster
         plan = Plan(cluster, now)
         self.outdated = False
-        self._diagnoses = {cohort: known for cohort, known in self._diagnoses.items() if cohort.groups}
+        self._diagnoses = {key: known for key, known in self._diagnoses.items() if key[0].groups}
         for group in [group for group in cluster.waiting if group.cohort is None]:
             cluster.settle(now)
             if group in cluster.waiting:
@@ -69,6 +69,8 @@ class Explainer:
                     wait, beyond = _within_limits(plan, group, wait, claimed)
                 if wait and group.cohort and group.cohort.note:
                     wait = Wait(wait.reason, f"{wait.message} {group.cohort.note}", wait.for_pods)
+                if wait and group.hold:
+                    wait = _holding(group, wait)
                 in_front = index <= POSITIONS and group.step.purpose is not Purpose.ELASTIC
                 yield Story(group, wait, beyond, index if in_front else None)
 
@@ -80,16 +82,34 @@ class Explainer:
             return Wait(Reason.WAITING_FOR_PREEMPTION, "Its room is kept for it, and is waiting for other pods to end.")
         if block := admission.beyond_lookback(plan, group) or admission.blocked(plan, group, quota.caps(plan, group)):
             return block.wait
-        known = self._diagnoses.get(cohort)
+        access = backfill.access_of(plan, group)
+        key = cohort, access.window
+        known = self._diagnoses.get(key)
         if known is None or (
             known[0] != version and plan.now - known[1] >= len(self._diagnoses) / DIAGNOSES_PER_SECOND
         ):
-            known = self._diagnoses[cohort] = version, plan.now, diagnose(plan, group)
+            with plan.confined(access.nodes):
+                known = self._diagnoses[key] = version, plan.now, diagnose(plan, group)
         self.outdated |= known[0] != version
         if known[2] and self._cluster.queues.named(group.queue).scavenges:
             brief = f"Queue {group.queue} is a scavenger, which runs only on idle room."
             return Wait(Reason.WAITING_FOR_IDLE_ROOM, f"{brief} {known[2].message}", (brief,))
-        return known[2] or cohort.delayed
+        return known[2] or cohort.delayed or (_kept_out(group, access) if access.kept_out_by else None)
+
+
+def _kept_out(group: Group, access: backfill.Access) -> Wait:
+    hold = access.kept_out_by[0]
+    key, what = hold.group.key, "room" if hold.room else "quota"
+    whom = f"{'pod' if key.lone_uid else 'PodGroup'} {key.name}" if key.namespace == group.key.namespace else "a job"
+    message = f"The free {what} is held for {whom} in queue {hold.queue}, which has waited long for it."
+    if hold.estimate:
+        message += " A group whose maxRuntime ends before that starts may use it, unless a disruption budget covers it."
+    return Wait(Reason.HELD_FOR_OTHERS, message, ("The free room is held for a group that has waited long for it.",))
+
+
+def _holding(group: Group, wait: Wait) -> Wait:
+    briefs = wait.for_pods if group.resource else tuple(f"{each} {HOLDING}" for each in wait.for_pods)
+    return Wait(wait.reason, f"{wait.message} {HOLDING}", briefs)
 
 
 def _within_limits(plan: Plan, group: Group, wait: Wait, claimed: Claimed) -> tuple[Wait, dict[str, Wait]]:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from muster.api.quantity import Amounts
-from muster.cluster.groups import Ask, Group, Minimum, Purpose, Step
+from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.ledger import Stage
 from muster.cluster.lines import NODES, ROOM, SETTINGS, VICTIMS, Claimant, Fit
 from muster.cluster.nodes import Mask
 from muster.cluster.pods import Pod, State
-from muster.engine import quota, topology
+from muster.engine import backfill, quota, topology
 from muster.engine.actions import consolidate, preempt, reclaim
-from muster.engine.choice import choose, smallest_first
+from muster.engine.choice import choose, exactly, smallest_first
 from muster.engine.decisions import Evict, Victim
 from muster.engine.plan import Plan
 from muster.engine.victims import ceilings, offers
@@ -89,7 +89,7 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
             for displaced in [[], outranked] if outranked and offer is NOBODY else [outranked]:
                 result, search, why_not = _search(plan, group, exact, caps, nodes, offer, displaced)
                 if result:
-                    _displace(plan, displaced, result, everywhere=bool(caps) or _is_entangled(exact))
+                    _displace(plan, displaced, result, everywhere=bool(caps) or exact.is_entangled)
                     return Outcome(_commit(plan, group, offer, result), (ROOM,))
             note, effort = why_not or note, effort + len(search.candidates)
             if search.next_chance < math.inf:
@@ -134,18 +134,6 @@ def _displace(plan: Plan, nominees: list[Group], result: Result, everywhere: boo
             plan.cluster.withdraw([pod.uid for pod in other.held])
 
 
-def _is_entangled(step: Step) -> bool:
-    return any(ask.pods[0].is_entangled for ask in step.asks)
-
-
-def _exactly(step: Step, pods: list[Pod]) -> Step:
-    asks: dict[Hashable, Ask] = {}
-    for pod in pods:
-        asks.setdefault((pod.shape, pod.matches), Ask("", [])).pods.append(pod)
-    layout = step.layout._replace(preferred=()) if step.layout and step.layout.required else None
-    return Step(step.purpose, Minimum(len(pods)), tuple(asks.values()), layout)
-
-
 def _choices(plan: Plan, step: Step, nominees: list[Pod]) -> Iterator[tuple[Step, Mask]]:
     """Which pods, and where. The nominated nodes go first, so that a plan that was cut short is carried on."""
     nodes = plan.cluster.nodes
@@ -154,11 +142,11 @@ def _choices(plan: Plan, step: Step, nominees: list[Pod]) -> Iterator[tuple[Step
     if len(nominees) == step.need.size and not step.need.less(by_role).size:
         nominated = np.zeros(nodes.size, np.bool_)
         nominated[[pod.node.index for pod in nominees if pod.node]] = True
-        yield _exactly(step, nominees), nominated & candidates
+        yield exactly(step, nominees), nominated & candidates
     oldest = choose(step.need, step.asks, {})
-    yield _exactly(step, oldest), candidates
+    yield exactly(step, oldest), candidates
     if step.has_choice and set(smallest := choose(step.need, smallest_first(nodes, step.asks), {})) != set(oldest):
-        yield _exactly(step, smallest), candidates
+        yield exactly(step, smallest), candidates
 
 
 def _hopeless(plan: Plan, claimant: Claimant | None, step: Step, caps: list[quota.Cap]) -> Outcome | None:
@@ -187,8 +175,9 @@ def _search(
 ) -> tuple[Result | None, Search, str]:
     cluster = plan.cluster
     releasing = [*cluster.running.releasing.values(), *(pod for other in displaced for pod in other.held)]
+    releasing += backfill.about_to_end(plan, group)
     caps = [cap._replace(used=cap.used - sum(quota.counted(cluster, cap, pod) for pod in releasing)) for cap in caps]
-    if not _is_entangled(step):
+    if not step.is_entangled:
         releasing = [pod for pod in releasing if pod.node and nodes[pod.node.index]]
     with plan.attempt() as attempt, cluster.claims.hoping():
         attempt.lift([*group.held, *releasing])
@@ -228,4 +217,5 @@ def _commit(plan: Plan, group: Group, offer: Offer, result: Result) -> Evict | N
             attempt.move(pod, node)
         attempt.keep()
     plan.promise(group, list(result.placement), Stage.NOMINATE)
+    plan.cluster.holds.stale = True
     return Evict(tuple(pod.uid for pod in result.placement), tuple(victims))

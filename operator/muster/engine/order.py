@@ -62,7 +62,7 @@ class FairOrder:
             self._enter(queue)
 
     def _turn(self, leaf: Queue, cohort: Cohort) -> Any:
-        group = cohort.groups[0]
+        group = cohort.front
         return _turn(self._plan, group, _held_by(self._plan, leaf, group) if leaf.spec.order == "Fair" else None)
 
     def _push(self, leaf: Queue, cohort: Cohort) -> None:
@@ -85,7 +85,7 @@ class FairOrder:
             turn, _, cohort = heapq.heappop(self._cohorts[leaf])
             successors = [cohort]
             if cohort.groups and self._turn(leaf, cohort) == turn:
-                group = cohort.groups[0]
+                group = cohort.front
                 yield cohort
                 # After its minimum, a group's elastic pods are in another cohort.
                 if group.cohort and group.cohort is not cohort and group.cohort.queue == leaf.name:

@@ -41,7 +41,7 @@ class Rate(NamedTuple):
 def _still_saving(group: Group) -> bool:
     """Nothing but tokens was in its way when it was last tried."""
     cohort = group.cohort
-    return cohort is not None and cohort.groups[0] is group and cohort.asleep_on in ((), (TIME,))
+    return cohort is not None and (cohort.groups[0] is group) and cohort.asleep_on in ((), (TIME,))
 
 
 def rates(plan: Plan, group: Group) -> list[Rate]:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from types import TracebackType
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL
 from muster.api.policy import Placement
 from muster.api.quantity import Amounts, Percent, Portions
+from muster.cluster import lifetimes
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.ledger import Promise, Stage
-from muster.cluster.nodes import Mask, Node
+from muster.cluster.nodes import NOTHING, Counts, Mask, Node
 from muster.cluster.pods import Pod, short_id
 from muster.cluster.queues import Queue
 from muster.engine.decisions import Bind, Prepare
@@ -35,13 +39,28 @@ class Plan:
         self.pace = cluster.paces[DEFAULT_POOL]
         self._memo: dict[Hashable, Any] = {}
         self._memo_version = -1
+        self._confined: Mask | None = None
+        self._withheld = self._ranked_under = NOTHING
         self._ranking: Ranking | None = None
         self._ranked: tuple[Hashable, Mask | None, Placement | None, int] = (None, None, None, -1)
         cluster.settle(now)
 
     @property
     def candidates(self) -> Mask:
-        return self.cluster.nodes.in_pool(self.pool.name)
+        return self.cluster.nodes.in_pool(self.pool.name) if self._confined is None else self._confined
+
+    @contextmanager
+    def confined(self, candidates: Mask, withheld: dict[str, Counts] = NOTHING) -> Iterator[None]:
+        """To these nodes, and to their free room less this. No event may be applied meanwhile."""
+        nodes, last = self.cluster.nodes, self._withheld
+        if withheld and withheld.keys() == last.keys() and all(np.array_equal(last[r], withheld[r]) for r in last):
+            withheld = last  # So that the last ranking can serve again.
+        before = self._confined, nodes.withheld
+        self._confined, nodes.withheld, self._withheld = candidates, withheld, withheld
+        try:
+            yield
+        finally:
+            self._confined, nodes.withheld = before
 
     @cached_property
     def capacity(self) -> dict[str, float]:
@@ -77,9 +96,10 @@ class Plan:
             or (last[0], last[3]) != (kind, version)
             or last[1] is not candidates
             or last[2] is not placement
+            or self._ranked_under is not self.cluster.nodes.withheld
         ):
             self._ranking = Ranking(self.cluster, pod, candidates, placement)
-            self._ranked = kind, candidates, placement, version
+            self._ranked, self._ranked_under = (kind, candidates, placement, version), self.cluster.nodes.withheld
         return self._ranking
 
     def ranking_followed(self) -> None:
@@ -92,6 +112,7 @@ class Plan:
         run = group.run
         if run and run.started and group.step.purpose is not Purpose.START:
             stamp = group.stamp(run.id, run.started) if group.step.purpose is Purpose.GROW else run.stamp
+            stamp = lifetimes.carried_on(group, stamp, self.now)
         else:
             # A later run must never seem the older one, even if it starts within the second or the clock steps back.
             stamp = group.stamp(

@@ -29,6 +29,10 @@ class Cap(NamedTuple):
     """The part of the queue's use that it limits. None: all."""
     relative: bool = False
 
+    @property
+    def scope(self) -> tuple[Queue, Part | None]:
+        return self.queue, self.part
+
 
 def total_request(pods: Iterable[Pod]) -> Amounts:
     total: Amounts = {}

@@ -1,6 +1,8 @@
 """What the status of a PodGroup or a SchedulingPolicy should say."""
 
-from muster.api.duration import Instant
+import math
+
+from muster.api.duration import Instant, format_instant, parse_instant
 from muster.api.fields import find_condition, updated
 from muster.api.names import DEFAULT_POOL
 from muster.api.podgroup import EvictionMark, Phase, PodGroupStatus
@@ -12,6 +14,8 @@ from muster.cluster.pods import ACTIVE, UNPLACED, State, short_id
 from muster.cluster.pools import Pool
 from muster.cluster.resources import Resource
 from muster.engine.decisions import Victim
+
+FARTHEST_ESTIMATE = 3650 * 86400
 
 
 def _phase(group: Group, observed: Phase | None) -> Phase:
@@ -27,6 +31,15 @@ def _phase(group: Group, observed: Phase | None) -> Phase:
     if group.count(State.FAILED) or (observed == "Failed" and not group.members):
         return "Failed"
     return "Pending"
+
+
+def _estimate(group: Group, written: str | None, now: Instant) -> str | None:
+    """Rounded up to the minute. An earlier one is written only if it takes a tenth off the wait."""
+    if group.hold is None or group.hold.estimate is None or group.hold.estimate > now + FARTHEST_ESTIMATE:
+        return None
+    estimate = math.ceil(group.hold.estimate / 60) * 60
+    old = parse_instant(written) if written else math.inf
+    return written if written and 0 <= old - estimate <= (old - now) / 10 else format_instant(estimate)
 
 
 def group_status(group: Group, wait: Wait | None, position: int | None, now: Instant) -> PodGroupStatus | None:
@@ -46,6 +59,8 @@ def group_status(group: Group, wait: Wait | None, position: int | None, now: Ins
             message = f"{plural(bound, 'pod is', 'pods are')} bound, too few to run. {message} {group.note}".rstrip()
     elif phase == "Running":
         reason, message = "Scheduled", f"{plural(bound, 'pod is', 'pods are')} bound."
+        if group.note:
+            message += f" {group.note}"
         if wait and waiting:
             message += f" {plural(waiting, 'more waits', 'more wait')} ({wait.reason}): {wait.message}"
     else:
@@ -63,9 +78,17 @@ def group_status(group: Group, wait: Wait | None, position: int | None, now: Ins
         mark = None if recovered else mark
     elif earlier := find_condition(observed.conditions, "Preempted"):
         conditions.append(earlier)
-    run = group.run.record(group.short_since) if group.run else None
+    run = group.run.record(group.short_since, group.lowered) if group.run else None
     return PodGroupStatus(
-        phase=phase, bound=bound, queue=group.queue, position=position, conditions=conditions, eviction=mark, run=run
+        phase=phase,
+        bound=bound,
+        queue=group.queue,
+        position=position,
+        holding=True if group.hold else None,
+        estimated_start=_estimate(group, observed.estimated_start, now),
+        conditions=conditions,
+        eviction=mark,
+        run=run,
     )
 
 

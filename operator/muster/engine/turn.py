@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.lines import CLAIMS, ROOM
-from muster.engine import admission, pacing, quota, topology
+from muster.cluster.lines import CLAIMS, HOLDS, ROOM, Cohort
+from muster.cluster.nodes import Counts, free_in_all
+from muster.engine import admission, backfill, pacing, quota, topology
 from muster.engine.decisions import Decision
 from muster.engine.make_room import fits_of, make_room
 from muster.engine.placement import place
@@ -18,10 +19,15 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
     """
     lines, step, cohort = plan.cluster.lines, group.step, group.cohort
     assert step is not None and cohort is not None
-    caps = quota.caps(plan, group)
+    access = backfill.access_of(plan, group)
+    caps = backfill.caps_left(access, own_caps := quota.caps(plan, group))
     block = admission.beyond_lookback(plan, group) or admission.blocked(plan, group, caps)
     if block and not block.curable:
+        if group is cohort.hopeful:
+            lines.sleep(cohort, block.cause, *cohort.causes)
+            return []
         lines.sleep(cohort, block.cause)
+        lines.suitors.pop(cohort, None)
         plan.cluster.withdraw([pod.uid for pod in group.held])
         return []
 
@@ -35,9 +41,14 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         lines.delay(cohort, *delay)
         return []
 
-    with plan.attempt() as attempt:
+    withheld = backfill.withheld(plan, access)
+    with plan.attempt() as attempt, plan.confined(access.nodes, withheld):
         attempt.lift(group.held)
-        pods = None if block else place(attempt, step, quota.headroom(caps), plan.candidates)
+        pods = (
+            None
+            if block or _lacks(plan, cohort, withheld)
+            else place(attempt, step, quota.headroom(caps), plan.candidates)
+        )
         if pods and (delay := pacing.short_of_tokens(plan, group, rates, len(pods))):
             lines.delay(cohort, delay.wait, min(delay.until, pacing.save_tokens(plan, group, rates, len(pods))))
             return []
@@ -47,20 +58,54 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
                 attempt.move(pod, nodes.at(index))
             attempt.keep()
             cohort.tried = False
+            lines.suitors.pop(cohort, None)
+            plan.cluster.holds.taken(pods, access.end)
             if paced:
                 pacing.spend(plan, group, rates, pods)
             return [plan.bind(group, pods)]
 
-    decision, causes, cohort.note = make_room(plan, group, caps)
-    plan.cluster.settle(plan.now)
+    decision = None
+    if group is not cohort.hopeful:
+        with plan.confined(backfill.unheld(access)):
+            decision, causes, cohort.note = make_room(plan, group, caps)
+        plan.cluster.settle(plan.now)
+        cohort.causes = *([block.cause] if block else _room_causes(plan, step, caps)), *causes
+        if access.respects or access.sooner is not None:
+            cohort.causes += (HOLDS,)
+        if group.cohort is cohort and _may_hold(plan, group, step):
+            lines.suitors[cohort] = bool(own_caps) and admission.blocked(plan, group, own_caps) is not None
     if group.cohort is cohort:
-        lines.sleep(cohort, *([block.cause] if block else _room_causes(plan, step, caps)), *causes)
+        cohort.hopeful = (
+            backfill.next_hopeful(plan, group, access) if access.sooner and not _lacks(plan, cohort, None) else None
+        )
+        if cohort.hopeful is None:
+            lines.sleep(cohort, *cohort.causes)
     return [decision] if decision else []
+
+
+def _lacks(plan: Plan, cohort: Cohort, withheld: dict[str, Counts] | None) -> bool:
+    """Whether all that it may use is too little. While room is held, most turns end here."""
+    free = plan.cluster.nodes.free
+    return any(
+        resource not in free
+        or amount > free_in_all(free[resource] - withheld[resource] if withheld else free[resource])
+        for resource, amount in cohort.least.items()
+        if withheld is None or resource in withheld
+    )
+
+
+def _may_hold(plan: Plan, group: Group, step: Step) -> bool:
+    return (
+        step.purpose in (Purpose.START, Purpose.GROW)
+        and plan.pool.spec.reservation.max_groups > 0
+        and not (group.hold or group.held or plan.cluster.queues.named(group.queue).scavenges)
+        and any(plan.cluster.could_fit(ask.shape) for ask in step.asks)
+    )
 
 
 def _room_causes(plan: Plan, step: Step, caps: list[quota.Cap]) -> Sequence[Hashable]:
     """Whether only a node with room for one of its pods could help, or any pod's leaving might."""
-    if any(ask.pods[0].is_entangled for ask in step.asks):
+    if step.is_entangled:
         claims = [CLAIMS] if any(ask.pods[0].claims for ask in step.asks) else []
         return [ROOM, *claims, *(query for ask in step.asks for query in ask.shape.awaits)]
     return [ROOM] if caps and step.has_choice else fits_of(plan, step, None)

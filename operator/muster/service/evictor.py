@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from muster.api.duration import parse_duration
 from muster.api.kinds import POD_GROUPS, PODS
 from muster.api.names import DEFAULT_POOL
 from muster.cluster.cluster import STUCK_AFTER, Cluster
@@ -113,7 +112,8 @@ class Evictor:
                 log.info("%s: %s", victim.group, victim.message)
                 metrics.EVICTIONS.labels(victim.reason).inc(sum(evicted))
                 kind, about = (POD_GROUPS, resource.meta) if resource else (PODS, pods[0])
-                tellings.append(partial(self._reporter.event, kind, about, "Preempted", victim.message, warning=True))
+                reason = victim.reason if victim.reason == "MaxRuntime" else "Preempted"
+                tellings.append(partial(self._reporter.event, kind, about, reason, victim.message, warning=True))
 
     async def _send(self, request: Callable[[], Awaitable[None]]) -> ApiError | None:
         try:
@@ -127,7 +127,7 @@ class Evictor:
         """Mark a PodGroup, which cannot be undone; so first ask whether its budget is what the watch last said."""
         resource = group.resource
         if (resource or len(pods) > 1) and self._is_budgeted(victim):
-            asked = (self._insist(partial(self._writer.evict, pod, pod.grace, dry_run=True)) for pod in pods)
+            asked = (self._insist(partial(self._writer.evict, pod, pod.life.grace, dry_run=True)) for pod in pods)
             if refusal := next(filter(None, await asyncio.gather(*asked)), None):
                 return refusal
         if resource is None:
@@ -154,10 +154,9 @@ class Evictor:
 
     async def _evict(self, pod: Pod, must: bool) -> bool:
         """Only ever through the Eviction API: a refusal never leads to a plain delete."""
-        longest = parse_duration(self._cluster.pools[DEFAULT_POOL].spec.preemption.max_grace_period)
-        tries = 0  # A grace period of 0 would free the name while the containers still run, hence at least a second.
+        grace, tries = min(pod.life.grace, self._cluster.pools[DEFAULT_POOL].max_grace), 0
         while pod.uid in self._cluster.ledger.doomed:
-            error = await self._send(partial(self._writer.evict, pod, min(pod.grace, max(1, int(longest)))))
+            error = await self._send(partial(self._writer.evict, pod, grace))
             if error is None or error.status == 404:
                 return error is None
             tries += 1

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
+import numpy as np
+
 from muster.api import objects
 from muster.api.duration import Instant
 from muster.api.fields import Condition
-from muster.api.kinds import POD_GROUPS, PODS, QUEUES, Kind
-from muster.api.names import DEFAULT_POOL
+from muster.api.kinds import NODES, POD_GROUPS, PODS, QUEUES, Kind
+from muster.api.names import DEFAULT_POOL, UNAVAILABLE_ANNOTATION
 from muster.api.podgroup import PodGroupStatus
 from muster.api.reasons import Wait
 from muster.cluster.cluster import Cluster
@@ -44,8 +47,14 @@ def _reasons(conditions: list[Condition]) -> list[tuple[str, str, str]]:
 
 def _essentials(status: PodGroupStatus) -> object:
     """What must not wait for the slow refresh of figures."""
-    run = status.run and (status.run.id, status.run.size, status.run.succeeded, status.run.short_since)
-    return status.phase, status.queue, run, _reasons(status.conditions)
+    run = status.run and (
+        status.run.id,
+        status.run.size,
+        status.run.succeeded,
+        status.run.short_since,
+        status.run.max_runtime,
+    )
+    return status.phase, status.queue, status.holding, run, _reasons(status.conditions)
 
 
 def _only_shuffled(status: PodGroupStatus, observed: PodGroupStatus) -> bool:
@@ -62,6 +71,7 @@ class Reporter:
         self._standing: dict[Hashable, tuple[object, float]] = {}
         self._stood: dict[Hashable, tuple[object, float]] = {}
         self._unfinished = False
+        self._unread: set[tuple[str, str | None]] = set()
 
     async def run(self) -> None:
         cluster, swept, pause = self._cluster, None, SHORTEST_PAUSE
@@ -101,12 +111,24 @@ class Reporter:
             if group and group not in cluster.waiting:
                 self._report_group(group, None, None, now)
             yield
+        self._report_windows()
         cluster.settle(now)
         update_shares(cluster, DEFAULT_POOL)
         capacity = cluster.nodes.capacity(DEFAULT_POOL)
         for queue in list(cluster.queues.by_name.values()):
             self._report_queue(queue, capacity, now)
             yield
+
+    def _report_windows(self) -> None:
+        nodes = self._cluster.nodes
+        unread = map(nodes.at, np.flatnonzero(nodes.closing[0] == -math.inf).tolist())
+        told, self._unread = self._unread, {(node.name, node.facts.unavailable_from) for node in unread}
+        for name, text in self._unread - told:
+            message = (
+                f"The annotation {UNAVAILABLE_ANNOTATION} is {text!r:.64}, not a time such as 2030-01-31T08:00:00Z."
+            )
+            about = objects.Meta(name, uid=name)  # As the kubelet names its node, and `kubectl describe` looks for it.
+            self.event(NODES, about, "InvalidAnnotation", f"{message} Only scavengers start here.", warning=True)
 
     def _has_stood(self, key: Hashable, value: object, seconds: float = STANDS_FOR) -> bool:
         now = time.monotonic()

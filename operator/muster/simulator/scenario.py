@@ -216,6 +216,9 @@ class _Builder:
         workload.parallelism = msgspec.convert(spec.get("parallelism" if kind == "Job" else "replicas", 1), int)
         if kind == "Job":
             workload.completions = msgspec.convert(spec.get("completions", workload.parallelism), int)
+            if "activeDeadlineSeconds" in spec:
+                job = self._object(kinds.JOBS, body | {"status": {"startTime": format_instant(at)}})
+                self._scenario.arrivals.append(Arrival(at, kinds.JOBS, job))
         else:
             workload.run_for = math.inf
         self._pods += int(workload.completions) if kind == "Job" else workload.parallelism

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from muster.api import kinds, objects
 from muster.api.devices import ClaimStatus, Consumer
-from muster.api.duration import Instant, parse_duration
+from muster.api.duration import Instant
 from muster.api.kinds import Kind
 from muster.api.names import DEFAULT_POOL, SCHEDULER
 from muster.api.stamp import write_stamp
@@ -176,7 +176,8 @@ class Simulation:
                 ),
                 workload,
             )
-            ends.setdefault(workload.run_for, []).append(pod.uid)
+            deadline = self.cluster.job_ends.get(pod.owner, math.inf) - self.now
+            ends.setdefault(max(0, min(workload.run_for, pod.life.active_deadline, deadline)), []).append(pod.uid)
         for run_for, uids in ends.items():
             self._at(self.now + run_for, partial(self._end, uids))
 
@@ -203,12 +204,12 @@ class Simulation:
     def _evict(self, pods: list[Pod], reason: str) -> None:
         pods = [pod for pod in pods if pod.ends_at is None]
         self.record.evicted(pods, reason, self.now)
-        longest = parse_duration(self.cluster.pools[DEFAULT_POOL].spec.preemption.max_grace_period)
+        longest = self.cluster.pools[DEFAULT_POOL].max_grace
         for pod in pods:
-            (source, workload), gone = self._pods[pod.uid], self.now + min(pod.grace, longest)
+            (source, workload), gone = self._pods[pod.uid], self.now + min(pod.life.grace, longest)
             metadata = replace(source.metadata, deletion_timestamp=datetime.fromtimestamp(gone, UTC))
             self._store(replace(source, metadata=metadata), workload)
             self._at(metadata.deletion_timestamp.timestamp(), partial(self._end, [pod.uid]))  # type: ignore[union-attr]
-            if pod.owner:
+            if pod.owner and reason != "MaxRuntime":  # It would only overrun again.
                 workload.completions += 1
                 self._at(gone, partial(self._create, workload, 1))

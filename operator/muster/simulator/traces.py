@@ -72,9 +72,11 @@ def swf(path: Path) -> Iterator[Document]:
             yield Document(place, {"kind": "job without a run time or size", "metadata": {"name": name}})
             continue
         job = _job(name, size, submit, run, {"cpu": 1}, {POD_GROUP_LABEL: name})
+        limit = _whole([*fields, *["-1"] * 4][8], place, "the time asked for", -1)
+        spec = {"minMember": size} | ({"maxRuntime": f"{limit}s"} if limit > 0 else {})
         yield Document(
             place,
-            {"apiVersion": API_VERSION, "kind": "PodGroup", "metadata": job["metadata"], "spec": {"minMember": size}},
+            {"apiVersion": API_VERSION, "kind": "PodGroup", "metadata": job["metadata"], "spec": spec},
         )
         yield Document(place, job)
     if (count := sizes.get("MaxProcs") or sizes.get("MaxNodes", 0)) > MOST_NODES:

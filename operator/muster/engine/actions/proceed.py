@@ -1,8 +1,10 @@
 """Steps whose claims were being written are bound once all are ready, and planned again if one has failed."""
 
+from msgspec.structs import replace
+
 from muster.api.reasons import Reason
 from muster.cluster.groups import Group
-from muster.cluster.ledger import Stage
+from muster.cluster.ledger import Promise, Stage
 from muster.cluster.pods import Pod, State
 from muster.engine.decisions import Bind, Decision
 from muster.engine.filters import eligible
@@ -25,7 +27,10 @@ def proceed(plan: Plan) -> list[Decision]:
             if len(pods) < len(uids) or _is_off(plan, group, pods, ready):
                 cluster.withdraw([pod.uid for pod in pods])
             elif ready:
-                binding = {pod: promises[pod.uid]._replace(stage=Stage.BIND, expires=None, batch=()) for pod in pods}
+                stamp = promises[pods[0].uid].stamp
+                if not group.is_running:  # The wait for its claims is not run time.
+                    stamp = replace(stamp, timed_from=int(plan.now))
+                binding = {pod: Promise(group.key, promises[pod.uid].node, Stage.BIND, stamp) for pod in pods}
                 cluster.promise(group, binding)
                 decisions.append(Bind(group.key, uids))
     cluster.settle(plan.now)

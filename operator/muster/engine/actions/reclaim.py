@@ -93,6 +93,14 @@ def outranks(plan: Plan, group: Group, queue: Queue, asked: Amounts, other: Queu
     return other in _lenders(plan, queue, asked, quota.total_request(group.held))
 
 
+def guaranteed_against(plan: Plan, queue: Queue, asked: Amounts, other: Queue) -> bool:
+    """Whether the request is within the guarantees that the other queue does not share."""
+    sides = [side for side in queue.path if side not in other.path and side.guaranteed]
+    return (
+        bool(sides) and not queue.scavenges and all(_within(plan, side, side.guaranteed, asked, {}) for side in sides)
+    )
+
+
 def sources(plan: Plan, queue: Queue, priority: int) -> list[Source]:
     return scavengers(plan, queue) + sources_in(plan, _lenders(plan, queue, None, {}))
 

@@ -8,7 +8,7 @@ from muster.cluster.lines import ROOM
 from muster.cluster.nodes import CEILING, Mask, Node
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod
 from muster.cluster.timeouts import deadline
-from muster.engine import quota, topology
+from muster.engine import backfill, quota, topology
 from muster.engine.choice import choose
 from muster.engine.decisions import Decision
 from muster.engine.filters import eligible
@@ -42,7 +42,8 @@ def _hold(plan: Plan, group: Group) -> None:
     assert step is not None and expires is not None
     if expires <= plan.now:
         return
-    candidates = topology.allowed(plan.cluster.nodes, step.layout, plan.candidates) if step.layout else plan.candidates
+    candidates = backfill.access_of(plan, group).nodes
+    candidates = topology.allowed(plan.cluster.nodes, step.layout, candidates) if step.layout else candidates
     with plan.attempt() as attempt:
 
         def take(pods: list[Pod]) -> int:

@@ -32,6 +32,8 @@ def check(cluster: Cluster, pod: Pod) -> list[Verdict]:
         free = cluster.nodes.free.get(resource)
         if free is None:
             free = np.zeros(cluster.nodes.size, np.int64)
+        elif resource in cluster.nodes.withheld:
+            free = free - cluster.nodes.withheld[resource]
         if resource == "pods":
             verdicts.append(Verdict(free, "is at its limit of pods", "are at their limit of pods"))
         else:

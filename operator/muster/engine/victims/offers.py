@@ -44,10 +44,15 @@ def scavengers(plan: Plan, claimant: Queue) -> list[Source]:
 
 
 def protected_until(plan: Plan, queue: Queue, pods: list[Pod]) -> Instant:
-    """By `minRuntime`, or because the API has just refused to evict one of them."""
-    until = min(pod.bound_at for pod in pods) + queue.min_runtime if queue.min_runtime else 0.0
+    """By `minRuntime`, unless it scavenges on held room; or because the API has just refused an eviction."""
+    guest = queue.scavenges and queue.min_runtime and any(map(plan.cluster.holds.covers, pods))
+    until = min(pod.bound_at for pod in pods) + queue.min_runtime if queue.min_runtime and not guest else 0.0
+    return max(until, refused_until(plan, pods)) if plan.cluster.ledger.refusals else until
+
+
+def refused_until(plan: Plan, pods: list[Pod]) -> Instant:
     refusals = plan.cluster.ledger.refusals
-    return max([until, *(refusals[pod.uid].until for pod in pods if pod.uid in refusals)]) if refusals else until
+    return max((refusals[pod.uid].until for pod in pods if pod.uid in refusals), default=0.0)
 
 
 def budgets_spoken_for(plan: Plan) -> Counter[Budget]:

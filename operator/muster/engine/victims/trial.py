@@ -36,7 +36,7 @@ class Trial:
         self._cluster = attempt.plan.cluster
         self._gauge = Gauge(attempt.plan, step, candidates)
         self._placements = 0
-        self._entangled = any(ask.pods[0].is_entangled for ask in step.asks)
+        self._entangled = step.is_entangled
         asked = quota.total_request(pod for ask in step.asks for pod in ask.pods) | {quota.GROUPS: 1}
         self._over = {
             cap: over

@@ -1,0 +1,28 @@
+"""`order: Shortest`. A group counts as submitted later by a handicap that grows with its size and its run time.
+
+Waiting is thus the ageing: nothing submitted more than LONGEST after a group can pass it.
+"""
+
+import math
+
+from muster.cluster.groups import Group
+from muster.cluster.nodes import Nodes
+
+DAY = 86400.0
+FACTOR, POWER, LONGEST = 4.0, 0.5, 7 * DAY
+UNSTATED = DAY
+"""The run time assumed for a group that gives none."""
+
+
+def handicap(nodes: Nodes, group: Group) -> float:
+    assert group.step is not None
+    step, offered = group.step, nodes.offered
+    parts = [
+        max(min(amount, 1e30) / (offered.get(resource) or math.inf) for resource, amount in ask.shape.request.items())
+        * len(ask.pods)
+        for ask in step.asks
+    ]
+    part = sum(parts) * min(1, step.need.size / sum(len(ask.pods) for ask in step.asks))
+    seconds = min(group.max_runtime, max(ask.pods[0].life.active_deadline for ask in step.asks))
+    days = part * (UNSTATED if seconds == math.inf else seconds) / DAY
+    return min(LONGEST, FACTOR * DAY * math.pow(days, POWER))

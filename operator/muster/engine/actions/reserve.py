@@ -1,0 +1,162 @@
+"""Hold room for the groups that have waited long, so that smaller ones cannot keep them waiting for ever."""
+
+import heapq
+import math
+from operator import attrgetter
+
+import numpy as np
+
+from muster.cluster.cluster import STUCK_AFTER
+from muster.cluster.groups import Group
+from muster.cluster.holds import Hold, Room
+from muster.cluster.lines import ENDLESS_PODS, HOLDS, NODES, Cohort
+from muster.cluster.queues import ENDLESS
+from muster.engine import admission, backfill, quota
+from muster.engine.choice import choose, exactly, smallest_first
+from muster.engine.outlook import Outlook
+from muster.engine.plan import Plan
+from muster.engine.victims.gauge import most_that_fit
+
+REST_PER_THOUSAND = 0.005
+"""Seconds before holds are worked out again, for each thousand pods that were looked at."""
+SUITORS_PER_CYCLE = 16
+
+
+def _rest(plan: Plan, effort: int) -> None:
+    holds = plan.cluster.holds
+    holds.rest_until = max(holds.rest_until, plan.now) + effort // 1000 * REST_PER_THOUSAND
+
+
+def _work_out(plan: Plan, hold: Hold, earlier: list[Hold]) -> bool:
+    """False if it would be held in vain."""
+    group, cluster, nodes = hold.group, plan.cluster, plan.cluster.nodes
+    assert group.step is not None
+    pods = choose(group.step.need, smallest_first(nodes, group.step.asks), {})
+    step, caps = exactly(group.step, pods), quota.caps(plan, group)
+    block = admission.beyond_lookback(plan, group) or admission.blocked(plan, group, caps)
+    whole = {resource: nodes.allocatable(resource) for resource in nodes.free}
+    if (block and not block.curable) or quota.too_many_groups(caps) or cluster.queues.named(group.queue).scavenges:
+        return False
+    if most_that_fit(plan, step, plan.candidates, whole) < step.need.size:
+        return False
+    asked = quota.total_request(pods)
+    for cap in caps:
+        endless = sum(account.parts.get(ENDLESS, {}).get(cap.resource, 0) for account in cap.queue.total.values())
+        if cap.resource in asked and asked[cap.resource] + min(cap.used, endless) > cap.limit:
+            return False
+    outlook = Outlook(plan, group, step, [each.room for each in earlier if each.room and not block])
+    room = outlook.soonest(hold.room if hold.asked == asked else None)
+    _rest(plan, outlook.effort)
+    hold.asked, hold.caps, hold.room = asked, frozenset(cap.scope for cap in caps), None if block else room
+    if room and not block and room.start > plan.now:
+        due = room.clear_at if plan.now < room.clear_at < math.inf else room.start + STUCK_AFTER + 1
+        cluster.holds.due = min(cluster.holds.due, due if hold.estimate else math.inf)
+    return room is not None
+
+
+def _allows_more(plan: Plan, old: Room | None, new: Room | None) -> bool:
+    if old is None or new is None or old.start < new.start or old.spare.keys() != new.spare.keys():
+        return old is not None
+    for resource, spare in old.spare.items():
+        free = plan.cluster.nodes.free[resource]
+        left = free.copy()
+        left[new.nodes] = np.minimum(free[new.nodes], new.spare[resource])
+        if (left[old.nodes] > np.maximum(spare, 0)).any() and (resource != "pods" or spare.min() <= 0):
+            return True
+    return False
+
+
+def upkeep(plan: Plan) -> None:
+    """Move the holds to where the room will be ready soonest, and end those that no longer qualify."""
+    cluster, holds = plan.cluster, plan.cluster.holds
+    if not (holds.stale and holds.all) or plan.now < holds.rest_until:
+        return
+    kept, most = list[Hold](), plan.pool.spec.reservation.max_groups
+    for hold in list(holds.all):
+        group, old, estimate = hold.group, hold.room, hold.estimate
+        clearing = old is not None and plan.now >= old.clear_at
+        if group.held:
+            stands = clearing
+        else:
+            stands = most > 0 and _work_out(plan, hold, kept)
+            stands = stands and (hold.room is None or sum(each.room is not None for each in kept) < most)
+        if not stands:
+            cluster.drop_hold(hold)
+            continue
+        kept.append(hold)
+        if _allows_more(plan, old, hold.room) or (estimate is None) != (hold.estimate is None):
+            cluster.lines.wake(HOLDS)
+        if hold.room and plan.now >= hold.room.clear_at and group.cohort and not group.held:
+            cluster.lines.rouse(group.cohort)
+        cluster.lines.failures += estimate != hold.estimate
+    cluster.settle(plan.now)
+    holds.stale = False
+
+
+def _rival(plan: Plan, group: Group, for_quota: bool) -> tuple[bool, Hold | None]:
+    """Whether there is a turn to hold for it, and whose it would take. Each queue has one turn to hold quota."""
+    holds = plan.cluster.holds.all
+    if for_quota:
+        rivals, most = [hold for hold in holds if hold.room is None and hold.queue == group.queue], 1
+    else:
+        rivals, most = [hold for hold in holds if hold.room], plan.pool.spec.reservation.max_groups
+    if len(rivals) < most:
+        return True, None
+    for hold in reversed(rivals):
+        # Two queues that are each within a guarantee would take the turn from each other for ever.
+        mutual = Hold(group, group.queue)
+        if backfill.goes_first(plan, group, hold) and not backfill.goes_first(plan, hold.group, mutual):
+            return True, hold
+    return False, None
+
+
+def _is_ripe(plan: Plan, cohort: Cohort) -> bool:
+    holds, at = plan.cluster.holds, cohort.groups[0].submitted + plan.pool.hold_after
+    if at > plan.now:
+        holds.due = min(holds.due, at)
+    return at <= plan.now
+
+
+def suitors(plan: Plan) -> list[Cohort]:
+    """The sleeping cohorts that should have a place in the fair order, because they might get a hold."""
+    lines = plan.cluster.lines
+    if not lines.recruiting or plan.now < plan.cluster.holds.rest_until:
+        return []
+    lines.recruiting, by_queue = False, dict[tuple[str, bool], list[Cohort]]()
+    for cohort, for_quota in lines.suitors.items():
+        if cohort not in lines.awake and _is_ripe(plan, cohort):
+            by_queue.setdefault((cohort.queue, for_quota), []).append(cohort)
+    found: list[Cohort] = []
+    for (_, for_quota), cohorts in by_queue.items():
+        first = heapq.nsmallest(max(SUITORS_PER_CYCLE, len(cohorts) // 16), cohorts, key=attrgetter("front.rank"))
+        if _rival(plan, first[0].front, for_quota)[0]:
+            found += first
+    return found
+
+
+def court(plan: Plan, cohort: Cohort) -> None:
+    """At its place in the fair order, a cohort that cannot start asks for a hold."""
+    cluster, lines, group = plan.cluster, plan.cluster.lines, cohort.groups[0]
+    if not _is_ripe(plan, cohort):
+        return
+    allowed, rival = _rival(plan, group, lines.suitors[cohort])
+    if not allowed:
+        return
+    hold, holds = Hold(group, group.queue), cluster.holds
+    position = holds.all.index(rival) if rival else len(holds.all)
+    lines.recruiting = True
+    if plan.now < holds.rest_until:
+        return
+    if not _work_out(plan, hold, holds.all[:position]):
+        del lines.suitors[cohort]
+        lines.sleep(cohort, *cohort.asleep_on, NODES, ENDLESS_PODS, *([HOLDS] if holds.all else []))
+    elif (hold.room is None) != lines.suitors[cohort]:
+        lines.suitors[cohort] = hold.room is None
+    else:
+        if rival:
+            cluster.drop_hold(rival)
+        holds.add(hold, position)
+        cluster.reconsider([group])
+        cluster.settle(plan.now)
+        holds.stale = position < len(holds.all) - 1
+        lines.wakes += 1

@@ -1,0 +1,148 @@
+"""What holds and maintenance windows leave to a group. That depends on when it would end."""
+
+import math
+from bisect import bisect_left, bisect_right
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from muster.api.duration import Instant
+from muster.cluster import lifetimes
+from muster.cluster.groups import Group, Purpose
+from muster.cluster.holds import Hold
+from muster.cluster.nodes import NOTHING, Counts, Mask
+from muster.cluster.pods import Pod, State
+from muster.engine import quota
+from muster.engine.actions import reclaim
+from muster.engine.choice import choose
+from muster.engine.plan import PREPARE_WITHIN, Plan
+
+
+class Access(NamedTuple):
+    nodes: Mask
+    """Those that stay available for long enough."""
+    end: Instant = math.inf
+    respects: tuple[Hold, ...] = ()
+    """The holds that do not yield to it. It evicts nothing on their nodes."""
+    kept_out_by: tuple[Hold, ...] = ()
+    """Those of them that it would outlast."""
+    sooner: Instant | None = None
+    """Set if anything is denied to it: a group that ended by then would be allowed more."""
+    window: Instant | None = None
+    """The latest maintenance that it would run into."""
+
+
+def open_until(plan: Plan, end: Instant) -> tuple[Mask, Instant | None]:
+    """The pool's nodes that stay available until then, and the latest window that this misses."""
+    nodes, pool = plan.cluster.nodes, plan.pool.name
+    closes, times = nodes.closing
+    if not (missed := bisect_left(times, end)):
+        return nodes.in_pool(pool), None
+    last = times[missed - 1]
+    return nodes.memo(("open", pool, missed), lambda: nodes.in_pool(pool) & (closes > last)), last
+
+
+def _waiting(group: Group) -> list[Pod]:
+    return list(group.pods(State.WAITING))
+
+
+def _is_budgeted(plan: Plan, group: Group) -> bool:
+    budgets = plan.cluster.budgets
+    return group.key.namespace in budgets.by_namespace and any(map(budgets.covers, _waiting(group)))
+
+
+def _end(plan: Plan, group: Group) -> Instant:
+    cluster = plan.cluster
+    end = lifetimes.end_if_started(cluster, group, plan.now)
+    if end == math.inf or _is_budgeted(plan, group):
+        return math.inf
+    assert group.step is not None
+    slow = any(ask.pods[0].claims and cluster.claims.volumes.unbound(ask.pods[0]) for ask in group.step.asks)
+    return end + slow * PREPARE_WITHIN
+
+
+def goes_first(plan: Plan, group: Group, hold: Hold) -> bool:
+    """A hold yields to those ahead of it in its queue, and to another queue's guarantee."""
+    step, queues, ours, theirs = group.step, plan.cluster.queues, group.rank, hold.group.rank
+    assert step is not None and ours is not None and theirs is not None
+    if group.queue == hold.queue:
+        return ours._replace(running=0) < theirs._replace(running=0)
+    queue = queues.named(group.queue)
+    if not any(each.guaranteed for each in queue.path):
+        return False
+    asked = quota.total_request(choose(step.need, step.asks, {}))
+    return reclaim.guaranteed_against(plan, queue, asked, queues.named(hold.queue))
+
+
+def access_of(plan: Plan, group: Group) -> Access:
+    cluster, holds = plan.cluster, plan.cluster.holds.all
+    if not holds and not cluster.nodes.closing[1]:
+        return Access(cluster.nodes.in_pool(plan.pool.name))
+    assert group.step is not None
+    end, scavenges = _end(plan, group), cluster.queues.named(group.queue).scavenges
+    nodes, window = open_until(plan, -math.inf if scavenges else end)
+    if group.step.purpose is Purpose.REPAIR or group.held:
+        holds = []
+    holds = holds[: holds.index(group.hold)] if group.hold in holds else holds
+    respects = tuple(hold for hold in holds if not goes_first(plan, group, hold))
+    gone = math.inf
+    if scavenges and not _is_budgeted(plan, group):
+        gone = plan.now + max(lifetimes.eviction_grace(cluster, ask.pods[0]) for ask in group.step.asks)
+
+    def allows(hold: Hold) -> bool:
+        if hold.group.may_preempt and gone < (hold.estimate or math.inf):
+            return True
+        return hold.estimate is not None and end <= hold.estimate
+
+    kept_out_by = tuple(hold for hold in respects if not allows(hold))
+    limits = [hold.estimate or -math.inf for hold in kept_out_by] + ([] if window is None else [window])
+    return Access(nodes, end, respects, kept_out_by, max(limits, default=None), window)
+
+
+def withheld(plan: Plan, access: Access) -> dict[str, Counts]:
+    nodes, rows = plan.cluster.nodes, dict[str, Counts]()
+    for room in (hold.room for hold in access.kept_out_by if hold.room):
+        for resource, spare in room.spare.items():
+            row = rows.setdefault(resource, np.zeros(nodes.size, np.int64))
+            row[room.nodes] = np.maximum(row[room.nodes], nodes.free[resource][room.nodes] - np.maximum(spare, 0))
+    return rows or NOTHING
+
+
+def caps_left(access: Access, caps: list[quota.Cap]) -> list[quota.Cap]:
+    for hold in access.kept_out_by if caps else ():
+        caps = [
+            cap._replace(used=cap.used + hold.asked.get(cap.resource, 0)) if cap.scope in hold.caps else cap
+            for cap in caps
+        ]
+    return caps
+
+
+def unheld(access: Access) -> Mask:
+    nodes = access.nodes
+    for room in (hold.room for hold in access.respects if hold.room):
+        nodes = nodes.copy()
+        nodes[room.nodes] = False
+    return nodes
+
+
+def next_hopeful(plan: Plan, group: Group, access: Access) -> Group | None:
+    """The next group of the cohort that would end soon enough to be allowed more."""
+    assert group.cohort is not None and group.rank is not None
+    if access.sooner is None or access.sooner <= plan.now:
+        return None
+    groups = group.cohort.groups
+    behind = islice(groups, bisect_right(groups, group.rank, key=attrgetter("rank")), None)
+    return next((other for other in behind if _end(plan, other) <= access.sooner), None)
+
+
+def about_to_end(plan: Plan, group: Group) -> list[Pod]:
+    """Near a holder's start, the pods that will be gone by then count as going, so that its scavengers are evicted in
+    time."""
+    cluster, room = plan.cluster, group.hold.room if group.hold else None
+    if room is None or plan.now < room.clear_at:
+        return []
+    pods = (pod for index in room.nodes.tolist() if (node := cluster.nodes.slots[index]) for pod in node.pods.values())
+    running = (pod for pod in pods if pod.node_name and pod.uid not in cluster.running.releasing)
+    return [pod for pod in running if plan.now - lifetimes.SLACK <= lifetimes.end_of(cluster, pod) <= room.start]
