@@ -76,6 +76,18 @@ def test_the_jobs_of_one_gang_are_not_interleaved(world):
     assert (used(world, "x"), used(world, "y")) == ("aa", "bb")
 
 
+@pytest.mark.parametrize(
+    ("minimum", "fields"),
+    [(2, {"gpus": 8}), (4, {"gpus": 1, "labels": {"a": "b"}, "affinity": m.apart_from({"a": "b"})})],
+    ids=["elastic", "one on each node"],
+)
+def test_a_gang_prefers_the_domain_that_really_holds_all_of_it(world, minimum, fields):
+    blocks(world, a=2, b=4, c=3)
+    world.submit("g", 4, minimum, spec={"topology": {"preferred": [BLOCK]}}, **fields)
+    world.settle()
+    assert used(world, "g") == "bbbb"
+
+
 def test_workers_stay_together_when_their_launcher_must_run_elsewhere(world):
     blocks(world, a=1, b=2, c=1)
     world.apply(m.node("x0", 0, {BLOCK: "x"}), m.pod_group("g", 3, topology={"preferred": [BLOCK]}))

@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from muster.api.names import ZONE_LABEL
+from muster.api.names import HOST_LABEL, ZONE_LABEL
 from muster.api.policy import Placement
 from muster.api.quantity import Amounts, add
 from muster.cluster.cluster import Cluster
@@ -79,15 +79,19 @@ def _near(attempt: Attempt, step: Step, layout: Layout, candidates: Mask) -> Ite
     candidates, (main, least) = topology.allowed(nodes, layout, candidates), main_ask(nodes, step)
     pod, size = main.pods[0], step.need.size
     room = plan.ranking(pod, candidates, plan.pool.spec.placement).room.clip(min=0)
+    if any(key == HOST_LABEL and query in pod.matches for query, key in pod.shape.repels):
+        room = room.clip(max=1)  # Its members keep off each other's nodes.
     measured = room if least else candidates.astype(np.int64)
     tries = max(DOMAINS, DOMAIN_PODS // size)
     for domain in islice(topology.domains(nodes, layout, measured, least, len(main.pods)), tries):
         inside = domain & candidates
-        options = [topology.closest(nodes, layout, room * inside, count) for count in dict.fromkeys((least or 1, size))]
+        # Where the elastic pods fit too comes first, or they would spill out of a domain that just holds the minimum.
+        counts = dict.fromkeys((len(main.pods) if step.has_choice else least or 1, least or 1, size))
+        options = [topology.closest(nodes, layout, room * inside, count) for count in counts]
         for masks in zip_longest(*options):
             yield from (_everyone(mask & inside) for mask in masks if mask is not None)
         if len(step.asks) > 1:
-            for mask in options[0]:
+            for mask in options[list(counts).index(least or 1)]:
                 yield _either(lambda other: other.shape is pod.shape, mask & inside, inside)
         yield from _scopes(attempt, step, inside)
 
