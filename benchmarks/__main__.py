@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import engine, latency, packing, parity, preemption, rates, workloads
+from benchmarks import backfill, engine, latency, packing, parity, preemption, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
@@ -27,6 +27,8 @@ BENCHMARKS = {
 # These read public traces, which are not part of the project.
 if TRACES := os.environ.get("TRACES"):
     BENCHMARKS["packing"] = lambda: packing.race(TRACES)
+    BENCHMARKS["backfill"] = lambda: backfill.compare(TRACES)
+    BENCHMARKS["simulator"] = lambda: backfill.whole_trace(TRACES)
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark is named {', '.join(sorted(unknown))}. There are: {', '.join(BENCHMARKS)}.")

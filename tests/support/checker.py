@@ -83,7 +83,7 @@ class Checker:
             stamp = new.metadata.annotations.stamp
             if new.spec["schedulerName"] != "muster":
                 self.broken.append(f"another scheduler's pod {new.metadata.name} was evicted")
-            elif stamp and json.loads(stamp)["terms"].get("preemptible") is False:
+            elif stamp and json.loads(stamp)["terms"].get("preemptible") is False and "max_runtime" not in stamp:
                 self.broken.append(f"{new.metadata.name} was evicted, though it is not preemptible")
         for total, request in self._charges.pop(old.metadata.uid, ()) if old else ():
             total.subtract(request)

@@ -267,6 +267,7 @@ class Node(Object, frozen=True):
 
 class PriorityClass(Object, frozen=True):
     value: int = 0
+    global_default: bool = False
     preemption_policy: str = "PreemptLowerPriority"
 
 

@@ -9,7 +9,9 @@ from muster.cluster.groups import Group
 from muster.cluster.nodes import Nodes
 
 DAY = 86400.0
-FACTOR, POWER, LONGEST = 4.0, 0.5, 7 * DAY
+LONGEST = 7 * DAY
+SCALE = 64 * DAY
+"""With the two roots, chosen on the Lublin trace. Weighing size more leaves the large jobs, and idle nodes, to the end."""
 UNSTATED = DAY
 """The run time assumed for a group that gives none."""
 
@@ -24,5 +26,5 @@ def handicap(nodes: Nodes, group: Group) -> float:
     ]
     part = sum(parts) * min(1, step.need.size / sum(len(ask.pods) for ask in step.asks))
     seconds = min(group.max_runtime, max(ask.pods[0].life.active_deadline for ask in step.asks))
-    days = part * (UNSTATED if seconds == math.inf else seconds) / DAY
-    return min(LONGEST, FACTOR * DAY * math.pow(days, POWER))
+    days = (UNSTATED if seconds == math.inf else seconds) / DAY
+    return min(LONGEST, SCALE * math.sqrt(math.sqrt(part) * days))

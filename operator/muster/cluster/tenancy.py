@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from muster.cluster.lifetimes import NEVER, end_of
+from muster.cluster.lifetimes import NEVER, end_of, eviction_grace
 from muster.cluster.nodes import CEILING, Counts, Floats, Mask
 from muster.cluster.pods import Pod
 
@@ -23,8 +23,8 @@ class Tenancy:
         self.pods: list[Pod | None] = []
         self.nodes: Counts = np.zeros(0, np.int64)
         self.ends: Floats = np.zeros(0)
-        self.evictable: Mask = np.zeros(0, np.bool_)
-        """Scavengers that no disruption budget covers."""
+        self.notice: Floats = np.zeros(0)
+        """The grace period of a scavenger that no disruption budget covers. Infinite for all others."""
         self._amounts: dict[str, Floats] = {}
         self._rows: dict[int, list[int]] = {}
         self._vacant: list[int] = []
@@ -33,7 +33,7 @@ class Tenancy:
         size, extra = len(self.pods), max(64, len(self.pods) // 4)
         self._vacant += reversed(range(size, size + extra))
         self.pods += [None] * extra
-        self.nodes, self.evictable = np.pad(self.nodes, (0, extra)), np.pad(self.evictable, (0, extra))
+        self.nodes, self.notice = np.pad(self.nodes, (0, extra)), np.pad(self.notice, (0, extra), constant_values=NEVER)
         self.ends = np.pad(self.ends, (0, extra), constant_values=NEVER)
         self._amounts = {resource: np.pad(row, (0, extra)) for resource, row in self._amounts.items()}
 
@@ -45,7 +45,7 @@ class Tenancy:
             self.changed.update(self._rows)
         for index in self.changed:
             for row in self._rows.pop(index, ()):
-                self.pods[row], self.ends[row], self.evictable[row] = None, NEVER, False
+                self.pods[row], self.ends[row], self.notice[row] = None, NEVER, NEVER
                 self._vacant.append(row)
             if (node := nodes.slots[index]) and node.pods:
                 self._rows[index] = [self._enter(pod, index) for pod in node.pods.values()]
@@ -60,7 +60,8 @@ class Tenancy:
             amounts[row] = min(request.get(resource, 0), CEILING)
         if cluster.queues.scavengers and pod.group and pod.traits and pod.ends_at is None:
             queue = cluster.queues.named((pod.traits.stamp or cluster.groups[pod.group]).queue)
-            self.evictable[row] = queue.scavenges and not cluster.budgets.covers(pod)
+            if queue.scavenges and not cluster.budgets.covers(pod):
+                self.notice[row] = eviction_grace(cluster, pod)
         return row
 
     def reset(self) -> None:

@@ -14,6 +14,7 @@ from muster.cluster.groups import Group, Purpose
 from muster.cluster.holds import Hold
 from muster.cluster.nodes import NOTHING, Counts, Mask
 from muster.cluster.pods import Pod, State
+from muster.cluster.queues import Queue
 from muster.engine import quota
 from muster.engine.actions import reclaim
 from muster.engine.choice import choose
@@ -70,10 +71,26 @@ def goes_first(plan: Plan, group: Group, hold: Hold) -> bool:
     if group.queue == hold.queue:
         return ours._replace(running=0) < theirs._replace(running=0)
     queue = queues.named(group.queue)
-    if not any(each.guaranteed for each in queue.path):
+    if not queues.half_life and not any(each.guaranteed for each in queue.path):
         return False
     asked = quota.total_request(choose(step.need, step.asks, {}))
-    return reclaim.guaranteed_against(plan, queue, asked, queues.named(hold.queue))
+    other = queues.named(hold.queue)
+    if reclaim.guaranteed_against(plan, queue, asked, other):
+        return True
+    # Otherwise queues whose jobs each take the whole pool would alternate, whatever their past use.
+    return (
+        bool(queues.half_life)
+        and plan.now >= group.submitted + plan.pool.hold_after
+        and all(asked.get(resource, 0) >= amount for resource, amount in hold.asked.items())
+        and _has_used_less(plan, queue, other)
+    )
+
+
+def _has_used_less(plan: Plan, queue: Queue, other: Queue) -> bool:
+    plan.share(queue)
+    sides = ((one, two) for one, two in zip(queue.path[::-1], other.path[::-1], strict=False) if one is not two)
+    ours, theirs = next(sides, (queue, queue))
+    return ours.excess.get(plan.pool.name, 0.0) < theirs.excess.get(plan.pool.name, 0.0)
 
 
 def access_of(plan: Plan, group: Group) -> Access:

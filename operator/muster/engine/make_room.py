@@ -70,7 +70,9 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
     claimant, nominees = Claimant(group.queue, group.priority), group.held
     may_evict = group.may_preempt
     outranked = _outranked(plan, group, step) if may_evict else []
-    if not nominees and not outranked:
+    # What is known of the possible victims does not count on these.
+    unusual = nominees or outranked or backfill.about_to_end(plan, group)
+    if not unusual:
         if not may_evict or not _sources(plan, claimant):
             return Outcome(causes=(claimant,) if may_evict else ())
         if plan.now < cohort.search_after:
@@ -80,7 +82,7 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
     causes: list[Hashable] = []
     note, effort = "", 0
     for exact, nodes in _choices(plan, step, nominees):
-        if hopeless := _hopeless(plan, None if nominees or outranked else claimant, exact, caps):
+        if hopeless := _hopeless(plan, None if unusual else claimant, exact, caps):
             causes, note = [*causes, *hopeless.causes], note or hopeless.note
             continue
         asked = quota.total_request(pod for ask in exact.asks for pod in ask.pods)

@@ -41,8 +41,8 @@ class Outlook:
         self._asked: Amounts = quota.total_request(pod for ask in step.asks for pod in ask.pods)
         ends = self._tenancy.ends
         self._ends = np.where(ends < plan.now - STUCK_AFTER, UNKNOWN, np.maximum(ends, plan.now))
-        self._guests = self._tenancy.evictable & group.may_preempt
-        self._ends[self._guests] = plan.now
+        self._guests = (self._tenancy.notice < math.inf) & group.may_preempt
+        np.minimum(self._ends, plan.now + self._tenancy.notice, out=self._ends, where=self._guests)
         self._free: dict[Instant, Rows] = {}
         self._counts_suffice = len(step.asks) == 1 and not step.is_entangled
         self.effort = len(ends)
@@ -117,9 +117,9 @@ class Outlook:
         """For like pods: the places on each node, in the domains that have enough."""
         places, layout = room_for(self._plan, self._step.asks[0], candidates, self._free_at(at)), self._step.layout
         if layout is None:
-            return places * (places.sum() >= self._step.need.size)
+            return places * int(places.sum() >= self._step.need.size)
         codes = self._nodes.column(layout.required).codes
-        return places * (np.bincount(codes, places) >= self._step.need.size)[codes]
+        return np.where((np.bincount(codes, places) >= self._step.need.size)[codes], places, 0)
 
     def _count(self, start: Instant, before: Instant, candidates: Mask) -> Rows:
         plan, [ask], layout = self._plan, self._step.asks, self._step.layout
@@ -175,9 +175,6 @@ class Outlook:
         if self._step.is_entangled:  # A pod of any size could take its port, or repel it.
             room.spare["pods"][:] = 0
         if room.start < UNKNOWN and self._guests.any():
-            rows = np.flatnonzero(self._guests & np.isin(self._tenancy.nodes, room.nodes)).tolist()
-            pods = filter(None, map(self._tenancy.pods.__getitem__, rows))
-            room.clear_at = room.start - max(
-                (lifetimes.eviction_grace(self._plan.cluster, pod) for pod in pods), default=-math.inf
-            )
+            there = self._guests & np.isin(self._tenancy.nodes, room.nodes)
+            room.clear_at = room.start - self._tenancy.notice.max(initial=-math.inf, where=there)
         return room

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 from msgspec.structs import replace
 
@@ -108,6 +108,11 @@ class Simulation:
                 self.record.submitted(last, 1, self.now)
         if last and last.group and not last.group.lone_uid:
             self.record.submitted(last, number, self.now)
+        if last and last.node_name:
+            pinned = [self.cluster.pods[uid] for uid in list(islice(reversed(self._pods), number))]
+            for pod in pinned:
+                self.record.started([pod], self.now)
+            self._at(self.now + workload.run_for, partial(self._end, [pod.uid for pod in pinned]))
         workload.made += number
         workload.completions -= number
 
