@@ -21,7 +21,7 @@ LONG_RUN = 500
 def simulate(
     files: tuple[Path, ...], names: tuple[str, ...], seconds: float | None, as_json: bool, page: Path | None
 ) -> None:
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     try:
         scenario = load(files)
     except InputError as error:

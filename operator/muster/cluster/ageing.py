@@ -1,6 +1,6 @@
 """`order: Shortest`. A group counts as submitted later by a handicap that grows with its size and its run time.
 
-Waiting is thus the ageing: nothing submitted more than LONGEST after a group can pass it.
+Waiting is thus the ageing: nothing submitted more than LONGEST + FOR_SIZE after a group can pass it.
 """
 
 import math
@@ -9,11 +9,8 @@ from muster.cluster.groups import Group
 from muster.cluster.nodes import Nodes
 
 DAY = 86400.0
-LONGEST = 7 * DAY
-SCALE = 64 * DAY
-"""With the two roots, chosen on the Lublin trace. Weighing size more leaves the large jobs, and idle nodes, to the end."""
-UNSTATED = DAY
-"""The run time assumed for a group that gives none."""
+# Chosen on the Lublin trace. Weighing size more leaves the large jobs, and with them idle nodes, to the end.
+SCALE, LONGEST, FOR_SIZE = 64 * DAY, 7 * DAY, DAY / 4
 
 
 def handicap(nodes: Nodes, group: Group) -> float:
@@ -26,5 +23,5 @@ def handicap(nodes: Nodes, group: Group) -> float:
     ]
     part = sum(parts) * min(1, step.need.size / sum(len(ask.pods) for ask in step.asks))
     seconds = min(group.max_runtime, max(ask.pods[0].life.active_deadline for ask in step.asks))
-    days = (UNSTATED if seconds == math.inf else seconds) / DAY
-    return min(LONGEST, SCALE * math.sqrt(math.sqrt(part) * days))
+    root = math.sqrt(min(part, 1))
+    return min(LONGEST, SCALE * math.sqrt(root * min(seconds / DAY, 1e9))) + FOR_SIZE * root

@@ -19,7 +19,7 @@ from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.holds import Hold, Holds, was_holding
 from muster.cluster.ledger import Ledger, Promise, Stage
 from muster.cluster.lines import ENDLESS_PODS, NODES, ROOM, Lines, quota_of
-from muster.cluster.nodes import Node, Nodes, free_in_all
+from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
 from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
@@ -43,7 +43,7 @@ class Cluster:
         self.queues = Queues()
         self.lines = Lines()
         self.ledger = Ledger()
-        self.holds = Holds(self.lines)
+        self.holds = Holds(self.lines, self.nodes)
         self.tenancy = Tenancy(self)
         self.job_ends: dict[str, Instant] = {}
         """By UID, for the Jobs that have an activeDeadlineSeconds."""
@@ -354,7 +354,7 @@ class Cluster:
         if self._freed and self.lines.awaits_room:
             slots, rows = [node.index for node in self._freed], self.nodes.free.items()
             most = {resource: int(row[slots].max()) for resource, row in rows}
-            self.lines.wake_if_fits(None, most, {resource: free_in_all(row) for resource, row in rows})
+            self.lines.wake_if_fits(None, most, self.nodes.free_in_all())
         self._freed = {}
         self.holds.wake_if_due(now)
         self.lines.wake_if_due(now)

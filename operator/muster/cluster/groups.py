@@ -107,6 +107,7 @@ class Vacancy(NamedTuple):
 
 class Group:
     __slots__ = (
+        "_last",
         "assessed",
         "charges",
         "cohort",
@@ -119,6 +120,7 @@ class Group:
         "max_runtime",
         "may_preempt",
         "members",
+        "mortal",
         "note",
         "preemptible",
         "priority",
@@ -139,6 +141,7 @@ class Group:
         self.key = key
         self.resource: Resource[PodGroupSpec, PodGroupStatus] | None = None
         self.members: dict[Traits, list[Pod]] = {}
+        self._last: tuple[Traits, list[Pod]] | None = None
         self.run: Run | None = None
         self.successes: list[Pod] | None = None
         """Members that succeeded since the last assessment. They may be gone by the next."""
@@ -156,6 +159,8 @@ class Group:
         self.may_preempt = True
         self.max_runtime = math.inf
         """For a run that starts now."""
+        self.mortal = False
+        """Whether anything says when it would end."""
         self.expires: Instant = math.inf
         """When the first of its running pods reaches its maxRuntime."""
         self.listed_as: tuple[str, int] | None = None
@@ -186,17 +191,25 @@ class Group:
         return Minimum(max(spec.min_member, sum(spec.roles.values())), tuple(sorted(spec.roles.items())))
 
     def add(self, pod: Pod, traits: Traits) -> None:
-        pod.traits = traits
-        insort(self.members.setdefault(traits, []), pod, key=seniority)
+        # Members mostly come and go in runs of like pods, oldest first.
+        if self._last is None or self._last[0] != traits:
+            pods = self.members.setdefault(traits, [])
+            self._last = pods[0].traits or traits if pods else traits, pods
+        pod.traits, pod.peers = self._last
+        if not pod.peers or pod.peers[-1].seniority < pod.seniority:
+            pod.peers.append(pod)
+        else:
+            insort(pod.peers, pod, key=seniority)
 
     def remove(self, pod: Pod) -> None:
-        assert pod.traits is not None
-        pods = self.members[pod.traits]
-        if len(pods) == 1:
+        assert pod.traits is not None and pod.peers is not None
+        pods = pod.peers
+        if len(pods) == 1:  # The list is left as it is, since a step may still refer to it.
             del self.members[pod.traits]
+            self._last = None if self._last and self._last[1] is pods else self._last
         else:
-            del pods[bisect_left(pods, seniority(pod), key=seniority)]
-        pod.traits = None
+            del pods[0 if pods[0] is pod else bisect_left(pods, pod.seniority, key=seniority)]
+        pod.traits = pod.peers = None
 
     def by_role(self, states: Container[State]) -> dict[str, int]:
         counts: dict[str, int] = {}

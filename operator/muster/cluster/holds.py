@@ -13,8 +13,8 @@ from muster.api.quantity import Amounts
 from muster.api.reasons import HOLDING
 from muster.cluster.groups import Group
 from muster.cluster.lifetimes import UNKNOWN
-from muster.cluster.lines import HOLDS, Lines
-from muster.cluster.nodes import Counts
+from muster.cluster.lines import Lines
+from muster.cluster.nodes import Counts, Nodes
 from muster.cluster.pods import Pod, State
 
 
@@ -56,8 +56,8 @@ def was_holding(group: Group) -> bool:
 
 
 class Holds:
-    def __init__(self, lines: Lines) -> None:
-        self._lines = lines
+    def __init__(self, lines: Lines, nodes: Nodes) -> None:
+        self._lines, self._nodes = lines, nodes
         self.all: list[Hold] = []
         """Each leaves alone the room of those before it."""
         self.stale = False
@@ -74,7 +74,7 @@ class Holds:
         self.all.remove(hold)
         self.stale = self._lines.recruiting = True
         self._lines.wakes += 1
-        self._lines.wake(HOLDS)
+        self._lines.holds_loosened(self._nodes.free_in_all(), in_time=True)
 
     def covers(self, pod: Pod) -> bool:
         return any(hold.room and pod.node and pod.node.index in hold.room.nodes for hold in self.all)

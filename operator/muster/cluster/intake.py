@@ -24,6 +24,7 @@ class Intake:
         self._cluster = cluster
         self._scheduler_names = scheduler_names
         self._shapes = Shapes()
+        self._last: Pod | None = None
         self.feeds: dict[Kind[objects.Object], Feed] = {
             kinds.NAMESPACES: Feed(by_name, self._namespace, lambda: cluster.queries.namespace_labels),
             kinds.PRIORITY_CLASSES: Feed(by_name, self._priority_class, lambda: cluster.priorities),
@@ -54,7 +55,8 @@ class Intake:
     def _pod(self, uid: str, pod: objects.Pod | None) -> None:
         ours = pod is not None and pod.spec.scheduler_name in self._scheduler_names
         if pod is not None and matters(pod, ours):
-            self._cluster.put_pod(Pod(pod, self._shapes.of(pod), ours))
+            self._last = Pod(pod, self._shapes.of(pod), ours, self._cluster.pods.get(uid) or self._last)
+            self._cluster.put_pod(self._last)
         else:
             self._cluster.remove_pod(uid)
 
@@ -65,8 +67,8 @@ class Intake:
             cluster.job_ends[uid] = job.status.start_time.timestamp() + job.spec.active_deadline_seconds
         if job and old != cluster.job_ends.get(uid):
             pods = cluster.queries.in_namespace.get(job.metadata.namespace, {}).values()
-            cluster.ends_changed(pod for pod in pods if pod.owner == uid)
-            cluster.lines.wake(HOLDS)
+            cluster.ends_changed(own := [pod for pod in pods if pod.owner == uid])
+            cluster.reconsider(cluster.groups[pod.group] for pod in own if pod.group)
 
     def _node(self, name: str, node: objects.Node | None) -> None:
         cluster = self._cluster

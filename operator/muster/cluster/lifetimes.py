@@ -26,13 +26,14 @@ SLACK = 1.0
 def set_limits(cluster: Cluster, group: Group, first: bool) -> None:
     """A queue's maxRuntime is applied at the start, so that lowering it evicts nothing."""
     asked = running = math.inf
-    active = []
+    active, mortal = [], False
     for traits, pods in group.members.items():
         if traits.state in ACTIVE:
             running = min(running, traits.life.max_runtime)
             active.append(pods[0])
         elif traits.state in UNPLACED:
             asked = min(asked, traits.life.max_runtime)
+            mortal |= traits.life.active_deadline < math.inf or traits.owner in cluster.job_ends
     if group.resource:
         if group.resource.spec and group.resource.spec.max_runtime:
             asked = running = parse_duration(group.resource.spec.max_runtime)
@@ -42,6 +43,7 @@ def set_limits(cluster: Cluster, group: Group, first: bool) -> None:
     group.max_runtime = min(asked, running, cluster.queues.named(group.queue).max_runtime)
     group.lowered = min(group.lowered, running) if active else math.inf
     group.expires = min([expiry(group, pod) for pod in active], default=math.inf)
+    group.mortal = mortal or min(group.max_runtime, group.expires) < math.inf
 
 
 def limit_of(group: Group, pod: Pod) -> float:
@@ -88,6 +90,8 @@ def end_of(cluster: Cluster, pod: Pod) -> Instant:
 def end_if_started(cluster: Cluster, group: Group, at: Instant) -> Instant:
     """When the pods of the group's step would be gone."""
     assert group.step is not None
+    if not group.mortal:
+        return math.inf
     joins = group.step.purpose is not Purpose.START and group.is_running
     expires = group.expires if joins else at + SLACK + group.max_runtime
     waiting = (pods[0] for traits, pods in group.members.items() if traits.state in UNPLACED)

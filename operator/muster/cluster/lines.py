@@ -11,7 +11,7 @@ from bisect import bisect_left, insort
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from muster.api.duration import Instant
 from muster.api.quantity import Amounts, add
@@ -19,6 +19,9 @@ from muster.api.reasons import Wait
 from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.nodes import Counts, Mask
 from muster.cluster.pods import ACTIVE, GroupKey
+
+if TYPE_CHECKING:
+    from muster.cluster.holds import Hold
 
 # What a cohort can sleep on.
 ROOM = "room"
@@ -102,6 +105,13 @@ class Cohort:
     """The first has failed, but this one would end sooner, and so may use more of the room."""
     causes: tuple[Hashable, ...] = ()
     """What to sleep on once there is no hopeful."""
+    needs_free_room: bool = False
+    """Nothing else was in its way, and it has nobody to evict."""
+    kept_out_by: tuple[Hold, ...] = ()
+    """The holds that every one of its groups would outlast."""
+
+    def lacks(self, total: Mapping[str, float]) -> bool:
+        return any(amount > total.get(resource, 0) for resource, amount in self.least.items())
 
     @property
     def front(self) -> Group:
@@ -152,6 +162,8 @@ class Lines:
         self._fits: dict[Claimant | None, set[Fit]] = {}
         self.suitors: dict[Cohort, bool] = {}
         """The cohorts that may get a hold, and whether it is quota that they lack."""
+        self.deferred: dict[Cohort, None] = {}
+        """Room has come free for these, but a hold may be about to move there."""
         self.recruiting = False
         """Whether one of them might now get a hold."""
         self.wakes = 0
@@ -171,7 +183,7 @@ class Lines:
         old = group.cohort
         if old is not None:
             if (old.key, old.queue, group.rank) == (key, group.queue, rank):
-                if HOLDS in old.asleep_on and group.max_runtime < math.inf:  # It may have just been lowered.
+                if HOLDS in old.asleep_on and group.mortal:  # Its end may have just come nearer.
                     self.rouse(old)
                 return
             for line in (old.groups, self.by_queue[old.queue]):
@@ -195,7 +207,8 @@ class Lines:
             for line in (cohort.groups, self.by_queue.setdefault(group.queue, [])):
                 insort(line, group, key=_rank)
             self.recruiting |= cohort in self.suitors and cohort.groups[0] is group
-            if line_of(group.queue) in cohort.asleep_on or HOLDS in cohort.asleep_on:
+            may_pass = cohort.groups[0] is group or group.mortal
+            if line_of(group.queue) in cohort.asleep_on or (HOLDS in cohort.asleep_on and may_pass):
                 self.rouse(cohort)
 
     def _awake_list(self, cohort: Cohort) -> dict[Cohort, None]:
@@ -212,6 +225,7 @@ class Lines:
                     if not self._fits[cause.under]:
                         del self._fits[cause.under]
         cohort.asleep_on = ()
+        self.deferred.pop(cohort, None)
 
     def sleep(self, cohort: Cohort, *causes: Hashable) -> None:
         """Until any of the causes."""
@@ -255,7 +269,7 @@ class Lines:
 
     def rouse(self, cohort: Cohort) -> None:
         self._unlist(cohort)
-        cohort.hopeful = None
+        cohort.hopeful, cohort.kept_out_by, cohort.needs_free_room = None, (), False
         self.wakes += cohort.purpose is not Purpose.REPAIR
         self._awake_list(cohort)[cohort] = None
 
@@ -271,11 +285,25 @@ class Lines:
         """`most` is the most of each resource on any node that has gained room, and `total` what is free in all."""
         for cause in sorted(each for each in self._fits.get(under, ()) if each.amount <= most.get(each.resource, 0)):
             for cohort in list(self._asleep.get(cause, ())):
-                if total and any(amount > total.get(resource, 0) for resource, amount in cohort.least.items()):
+                if total and cohort.lacks(total):
                     continue
                 step = cohort.groups[0].step
                 if step and any(all(n <= most.get(r, 0) for r, n in ask.shape.request.items()) for ask in step.asks):
-                    self.rouse(cohort)
+                    self._rouse_or_defer(cohort)
+
+    def _rouse_or_defer(self, cohort: Cohort) -> None:
+        if cohort.kept_out_by and cohort.needs_free_room:
+            self.deferred[cohort] = None
+        else:
+            self.rouse(cohort)
+
+    def holds_loosened(self, total: Mapping[str, float], *, in_time: bool) -> None:
+        """`in_time`: a hold has ended, or will start later. Otherwise it has only moved."""
+        for cohort in list(self._asleep.get(HOLDS, ())):
+            if in_time:
+                cohort.kept_out_by = ()
+            if not (cohort.needs_free_room and cohort.lacks(total)):
+                self._rouse_or_defer(cohort)
 
     def wake_all(self) -> None:
         for cause in list(self._asleep):

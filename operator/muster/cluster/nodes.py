@@ -177,7 +177,7 @@ class Nodes:
 
     def _write(self, node: Node, resource: str, foreign: bool = True) -> None:
         free = node.facts.allocatable.get(resource, 0) - node.used.get(resource, 0)
-        self.free[resource][node.index] = max(free, -CEILING)
+        self.free[resource][node.index] = free if free > -CEILING else -CEILING
         if foreign:
             self._foreign[resource][node.index] = min(node.foreign.get(resource, 0), CEILING)
 
@@ -185,16 +185,21 @@ class Nodes:
         """Take (1) or give back (-1) the pod's room."""
         request = pod.shape.request
         add(node.used, request, times)
-        if pod.group is None:
-            add(node.foreign, request, times)
         if times > 0:
             node.pods[pod.uid] = pod
         else:
             del node.pods[pod.uid]
+        if foreign := pod.group is None:
+            add(node.foreign, request, times)
         for resource in request:
             if resource in self.free:
-                self._write(node, resource, pod.group is None)
+                self._write(node, resource, foreign)
         self.version += 1
+
+    def free_in_all(self, withheld: dict[str, Counts] = NOTHING) -> dict[str, float]:
+        """Never too low, in spite of floating point."""
+        rows = ((name, row - withheld[name] if name in withheld else row) for name, row in self.free.items())
+        return {name: float(np.add.reduce(np.maximum(row, 0), dtype=float)) * (1 + 1e-12) for name, row in rows}
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that depends only on the nodes' facts, kept until one changes. Callers must not modify it."""
@@ -268,8 +273,3 @@ class Nodes:
 
 def _usable(node: Node) -> bool:
     return not node.facts.cordoned and not any(taint.key in _DOWN for taint in node.facts.taints)
-
-
-def free_in_all(row: Counts) -> float:
-    """Never too low, in spite of floating point."""
-    return float(np.maximum(row, 0).sum(dtype=float)) * (1 + 1e-12)

@@ -173,6 +173,7 @@ class Pod:
         "nominated",
         "owner",
         "owner_kind",
+        "peers",
         "ready",
         "resource_version",
         "seniority",
@@ -186,7 +187,8 @@ class Pod:
         "uid",
     )
 
-    def __init__(self, pod: objects.Pod, shape: Shape, ours: bool) -> None:
+    def __init__(self, pod: objects.Pod, shape: Shape, ours: bool, like: Pod | None = None) -> None:
+        """`like`: a pod whose labels it may share."""
         meta = pod.metadata
         self.uid = meta.uid
         self.name = meta.name
@@ -195,8 +197,14 @@ class Pod:
         self.created = meta.creation_timestamp.timestamp()
         self.seniority = self.created, len(self.name), self.name, self.uid
         """Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
-        self.labels = {intern(key): intern(value) for key, value in meta.labels.items()}
-        owner = next((each for each in meta.owner_references if each.controller), _NOBODY)
+        self.labels: dict[str, str] = (
+            like.labels
+            if like and like.labels == meta.labels
+            else {intern(key): intern(value) for key, value in meta.labels.items()}
+        )
+        owner = _NOBODY
+        for reference in meta.owner_references:
+            owner = reference if reference.controller else owner
         self.owner, self.owner_kind = intern(owner.uid), intern(owner.kind)
         spec = pod.spec
         self.life = _life(
@@ -210,7 +218,6 @@ class Pod:
         )
         self.ends_at = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
         self.started = pod.status.phase != "Pending"
-        self.ready = any(each.type == "Ready" and each.status == "True" for each in pod.status.conditions)
         self.nominated = pod.status.nominated_node_name
         self.stated = self.shape = shape
         """`shape` adds what its claims imply."""
@@ -228,14 +235,20 @@ class Pod:
         self.bound_at = stamped[1] if stamped else self.created
 
         self.condition: objects.PodCondition | None = None
-        if not self.node_name:
-            self.condition = next((each for each in pod.status.conditions if each.type == "PodScheduled"), None)
+        self.ready = False
+        for each in pod.status.conditions:
+            if each.type == "Ready":
+                self.ready = each.status == "True"
+            elif each.type == "PodScheduled" and not self.node_name:
+                self.condition = each
 
         self.node: Node | None = None
         """Where it takes room in the books: bound, promised, or placed by an attempt."""
         self.matches = NO_MATCHES
         """The affinity queries that are about this pod."""
         self.traits: Traits | None = None
+        self.peers: list[Pod] | None = None
+        """Its group's members with these traits."""
 
     def owns(self, meta: objects.Meta) -> bool:
         return any(owner.controller and owner.uid == self.uid for owner in meta.owner_references)

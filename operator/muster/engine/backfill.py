@@ -69,7 +69,7 @@ def goes_first(plan: Plan, group: Group, hold: Hold) -> bool:
     step, queues, ours, theirs = group.step, plan.cluster.queues, group.rank, hold.group.rank
     assert step is not None and ours is not None and theirs is not None
     if group.queue == hold.queue:
-        return ours._replace(running=0) < theirs._replace(running=0)
+        return (*ours[:2], *ours[3:]) < (*theirs[:2], *theirs[3:])  # However many of its pods run.
     queue = queues.named(group.queue)
     if not queues.half_life and not any(each.guaranteed for each in queue.path):
         return False
@@ -118,9 +118,9 @@ def access_of(plan: Plan, group: Group) -> Access:
     return Access(nodes, end, respects, kept_out_by, max(limits, default=None), window)
 
 
-def withheld(plan: Plan, access: Access) -> dict[str, Counts]:
+def withheld(plan: Plan, holds: tuple[Hold, ...]) -> dict[str, Counts]:
     nodes, rows = plan.cluster.nodes, dict[str, Counts]()
-    for room in (hold.room for hold in access.kept_out_by if hold.room):
+    for room in (hold.room for hold in holds if hold.room):
         for resource, spare in room.spare.items():
             row = rows.setdefault(resource, np.zeros(nodes.size, np.int64))
             row[room.nodes] = np.maximum(row[room.nodes], nodes.free[resource][room.nodes] - np.maximum(spare, 0))
@@ -151,7 +151,7 @@ def next_hopeful(plan: Plan, group: Group, access: Access) -> Group | None:
         return None
     groups = group.cohort.groups
     behind = islice(groups, bisect_right(groups, group.rank, key=attrgetter("rank")), None)
-    return next((other for other in behind if _end(plan, other) <= access.sooner), None)
+    return next((other for other in behind if other.mortal and _end(plan, other) <= access.sooner), None)
 
 
 def about_to_end(plan: Plan, group: Group) -> list[Pod]:

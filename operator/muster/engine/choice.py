@@ -1,6 +1,8 @@
 """Which of a group's waiting pods make up its step."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from muster.api.quantity import Amounts
 from muster.cluster.groups import Ask, Minimum, Step
@@ -53,7 +55,7 @@ def within(nodes: Nodes, step: Step, headroom: Amounts) -> list[Pod] | None:
 def exactly(step: Step, pods: list[Pod]) -> Step:
     """The step with no choice of pods left, and no preference for nodes."""
     asks: dict[Hashable, Ask] = {}
-    for pod in pods:
-        asks.setdefault((pod.shape, pod.matches), Ask("", [])).pods.append(pod)
+    for kind, like in groupby(pods, attrgetter("shape", "matches")):
+        asks.setdefault(kind, Ask("", [])).pods.extend(like)
     layout = step.layout._replace(preferred=()) if step.layout and step.layout.required else None
     return Step(step.purpose, Minimum(len(pods)), tuple(asks.values()), layout)

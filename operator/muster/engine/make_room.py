@@ -85,7 +85,7 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
         if hopeless := _hopeless(plan, None if unusual else claimant, exact, caps):
             causes, note = [*causes, *hopeless.causes], note or hopeless.note
             continue
-        asked = quota.total_request(pod for ask in exact.asks for pod in ask.pods)
+        asked = quota.asked_by(exact)
         found = _offers(plan, group, asked) if may_evict else ()
         for offer in chain([NOBODY] if nominees or outranked else [], found):
             for displaced in [[], outranked] if outranked and offer is NOBODY else [outranked]:
@@ -153,7 +153,7 @@ def _choices(plan: Plan, step: Step, nominees: list[Pod]) -> Iterator[tuple[Step
 
 def _hopeless(plan: Plan, claimant: Claimant | None, step: Step, caps: list[quota.Cap]) -> Outcome | None:
     nodes = plan.cluster.nodes
-    asked = quota.total_request(pod for ask in step.asks for pod in ask.pods)
+    asked = quota.asked_by(step)
     if any(asked.get(cap.resource, 0) > cap.limit for cap in caps):
         return Outcome(causes=(SETTINGS,))
     if most_that_fit(plan, step, plan.candidates, {r: nodes.allocatable(r) for r in nodes.free}) < step.need.size:

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from muster.api.duration import Instant
-from muster.api.quantity import Amounts
 from muster.cluster import lifetimes
 from muster.cluster.cluster import STUCK_AFTER
 from muster.cluster.groups import Group, Step
 from muster.cluster.holds import Room
-from muster.cluster.lifetimes import UNKNOWN
+from muster.cluster.lifetimes import NEVER, UNKNOWN
 from muster.cluster.nodes import CEILING, Counts, Floats, Mask
 from muster.engine import backfill, quota, topology
 from muster.engine.placement import place
@@ -26,9 +25,11 @@ def _deal(wanted: int, tiers: Sequence[tuple[Counts, Floats | Counts]]) -> Count
     """How many pods each node gets. A tier is the places on each node, and which nodes go first, lowest first."""
     dealt = np.zeros(len(tiers[0][0]), np.int64)
     for places, key in tiers:
-        order = np.flatnonzero(places)
-        order = order[np.argsort(key[order], kind="stable")]
-        dealt[order] += np.diff(np.minimum(places[order].cumsum(), wanted - dealt.sum()), prepend=0)
+        order = places.nonzero()[0]
+        order = order[key[order].argsort(kind="stable")]
+        taken = places[order]
+        dealt[order] += np.minimum(taken, np.maximum(wanted - taken.cumsum() + taken, 0))
+        wanted -= int(taken.sum())
     return dealt
 
 
@@ -38,7 +39,7 @@ class Outlook:
         self._plan, self._group, self._step, self._earlier = plan, group, step, earlier
         self._nodes, self._tenancy = plan.cluster.nodes, plan.cluster.tenancy
         self._tenancy.update()
-        self._asked: Amounts = quota.total_request(pod for ask in step.asks for pod in ask.pods)
+        self._asked = quota.asked_by(step)
         ends = self._tenancy.ends
         self._ends = np.where(ends < plan.now - STUCK_AFTER, UNKNOWN, np.maximum(ends, plan.now))
         self._guests = (self._tenancy.notice < math.inf) & group.may_preempt
@@ -63,10 +64,10 @@ class Outlook:
             if room.start <= start or self._open_from(start := room.start)[room.nodes].all():
                 break
             room = None
-        if old and self._is_intact(old):
+        if old and old.amounts.keys() == self._asked.keys():
             kept = self._room(max(old.start, self._plan.now), old.nodes, old.amounts)
-            if room is None or kept.start < room.start or (room.start == UNKNOWN and kept.missing <= room.missing):
-                room = kept
+            better = room is None or kept.start < room.start or (room.start == UNKNOWN and kept.missing <= room.missing)
+            room = kept if better and self._is_intact(kept) else room
         return room and self._with_spare(room)
 
     def _open_from(self, start: Instant) -> Mask:
@@ -75,17 +76,15 @@ class Outlook:
         return topology.allowed(self._nodes, layout, nodes) if layout else nodes
 
     def _is_intact(self, room: Room) -> bool:
-        if room.amounts.keys() != self._asked.keys():
-            return False
-        free = self._free_at(max(room.start, self._plan.now))
+        free = self._free_at(room.start)
         if not all((free[resource][room.nodes] >= amounts).all() for resource, amounts in room.amounts.items()):
             return False
         inside = np.zeros(self._nodes.size, np.bool_)
         inside[room.nodes] = True
-        return self._fits(max(room.start, self._plan.now), inside & self._open_from(room.start))
+        return self._fits(room.start, inside & self._open_from(room.start))
 
     def _search(self, candidates: Mask) -> Room | None:
-        times: list[Instant] = np.unique(np.append(self._ends[self._ends <= UNKNOWN], self._plan.now)).tolist()
+        times: list[Instant] = sorted({self._plan.now, *self._ends.tolist()} - {NEVER})
         if (first := bisect_left(times, True, key=lambda at: self._fits(at, candidates))) == len(times):
             return None
         start = times[first]
@@ -110,8 +109,7 @@ class Outlook:
 
     def _nearness(self) -> Floats:
         free, request = self._free_at(self._plan.now), self._step.asks[0].shape.request
-        nearness: Floats = np.mean([np.minimum(free[r] / min(n, CEILING), 1) for r, n in request.items()], axis=0)
-        return nearness
+        return sum((np.minimum(free[r] / min(n, CEILING), 1) for r, n in request.items()), np.zeros(self._nodes.size))
 
     def _places(self, at: Instant, candidates: Mask) -> Counts:
         """For like pods: the places on each node, in the domains that have enough."""
@@ -130,7 +128,7 @@ class Outlook:
         nearness = self._nearness()
         if layout:
             codes = self._nodes.column(layout.required).codes
-            inside = codes == np.bincount(codes, (places > 0) * (early + nearness + 1e-6)).argmax()
+            inside = codes == np.bincount(codes, (places > 0) * (early + nearness / len(self._asked) + 1e-6)).argmax()
             places, early = places * inside, early * inside
         # With a known start, room that is free now is left to others if it can be. Without, every free place counts.
         tiers = (

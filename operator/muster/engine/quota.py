@@ -41,6 +41,14 @@ def total_request(pods: Iterable[Pod]) -> Amounts:
     return total
 
 
+def asked_by(step: Step) -> Amounts:
+    """By all of its pods."""
+    total: Amounts = {}
+    for ask in step.asks:
+        add(total, ask.shape.request, len(ask.pods))
+    return total
+
+
 def caps(plan: Plan, group: Group) -> list[Cap]:
     """The limits of the group's queue and its ancestors. Room held for the group itself does not count against it."""
     found, name = [], group.priority_class

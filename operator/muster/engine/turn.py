@@ -3,8 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.lines import CLAIMS, HOLDS, ROOM, Cohort
-from muster.cluster.nodes import Counts, free_in_all
+from muster.cluster.lines import CLAIMS, HOLDS, ROOM, Claimant, Cohort
 from muster.engine import admission, backfill, pacing, quota, topology
 from muster.engine.decisions import Decision
 from muster.engine.make_room import fits_of, make_room
@@ -41,12 +40,12 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         lines.delay(cohort, *delay)
         return []
 
-    withheld = backfill.withheld(plan, access)
+    withheld = backfill.withheld(plan, access.kept_out_by)
     with plan.attempt() as attempt, plan.confined(access.nodes, withheld):
         attempt.lift(group.held)
         pods = (
             None
-            if block or _lacks(plan, cohort, withheld)
+            if block or (withheld and cohort.lacks(plan.cluster.nodes.free_in_all(withheld)))
             else place(attempt, step, quota.headroom(caps), plan.candidates)
         )
         if pods and (delay := pacing.short_of_tokens(plan, group, rates, len(pods))):
@@ -69,29 +68,28 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         with plan.confined(backfill.unheld(access)):
             decision, causes, cohort.note = make_room(plan, group, caps)
         plan.cluster.settle(plan.now)
+        if group.cohort is not cohort:
+            return [decision] if decision else []
         cohort.causes = *([block.cause] if block else _room_causes(plan, step, caps)), *causes
+        cohort.needs_free_room = (
+            not block and all(isinstance(cause, Claimant) for cause in causes) and not step.is_entangled
+        )
         if access.respects or access.sooner is not None:
             cohort.causes += (HOLDS,)
-        if group.cohort is cohort and _may_hold(plan, group, step):
+        if _may_hold(plan, group, step):
             lines.suitors[cohort] = bool(own_caps) and admission.blocked(plan, group, own_caps) is not None
-    if group.cohort is cohort:
-        cohort.hopeful = (
-            backfill.next_hopeful(plan, group, access) if access.sooner and not _lacks(plan, cohort, None) else None
-        )
-        if cohort.hopeful is None:
-            lines.sleep(cohort, *cohort.causes)
+    _pass_on(plan, group, cohort, access)
     return [decision] if decision else []
 
 
-def _lacks(plan: Plan, cohort: Cohort, withheld: dict[str, Counts] | None) -> bool:
-    """Whether all that it may use is too little. While room is held, most turns end here."""
-    free = plan.cluster.nodes.free
-    return any(
-        resource not in free
-        or amount > free_in_all(free[resource] - withheld[resource] if withheld else free[resource])
-        for resource, amount in cohort.least.items()
-        if withheld is None or resource in withheld
-    )
+def _pass_on(plan: Plan, group: Group, cohort: Cohort, access: backfill.Access) -> None:
+    """To a group of the cohort that would end sooner. Without one, the cohort sleeps."""
+    first, hopeful = group is not cohort.hopeful, backfill.next_hopeful(plan, group, access)
+    if hopeful and not cohort.lacks(plan.cluster.nodes.free_in_all()):
+        cohort.hopeful = hopeful
+    else:
+        cohort.kept_out_by = access.kept_out_by if first and not hopeful else ()
+        plan.cluster.lines.sleep(cohort, *cohort.causes)
 
 
 def _may_hold(plan: Plan, group: Group, step: Step) -> bool:

@@ -34,12 +34,13 @@ def _work_out(plan: Plan, hold: Hold, earlier: list[Hold]) -> bool:
     pods = choose(group.step.need, smallest_first(nodes, group.step.asks), {})
     step, caps = exactly(group.step, pods), quota.caps(plan, group)
     block = admission.beyond_lookback(plan, group) or admission.blocked(plan, group, caps)
-    whole = {resource: nodes.allocatable(resource) for resource in nodes.free}
     if (block and not block.curable) or quota.too_many_groups(caps) or cluster.queues.named(group.queue).scavenges:
         return False
-    if most_that_fit(plan, step, plan.candidates, whole) < step.need.size:
+    asked, whole = quota.asked_by(step), {resource: nodes.allocatable(resource) for resource in nodes.free}
+    if not asked.keys() <= whole.keys() or (
+        not hold.asked and most_that_fit(plan, step, plan.candidates, whole) < step.need.size
+    ):
         return False
-    asked = quota.total_request(pods)
     for cap in caps:
         endless = sum(account.parts.get(ENDLESS, {}).get(cap.resource, 0) for account in cap.queue.total.values())
         if cap.resource in asked and asked[cap.resource] + min(cap.used, endless) > cap.limit:
@@ -55,7 +56,7 @@ def _work_out(plan: Plan, hold: Hold, earlier: list[Hold]) -> bool:
 
 
 def _allows_more(plan: Plan, old: Room | None, new: Room | None) -> bool:
-    if old is None or new is None or old.start < new.start or old.spare.keys() != new.spare.keys():
+    if old is None or new is None or old.spare.keys() != new.spare.keys():
         return old is not None
     for resource, spare in old.spare.items():
         free = plan.cluster.nodes.free[resource]
@@ -71,6 +72,10 @@ def upkeep(plan: Plan) -> None:
     cluster, holds = plan.cluster, plan.cluster.holds
     if not (holds.stale and holds.all) or plan.now < holds.rest_until:
         return
+    if all(
+        hold.room and hold.room.clear_at == math.inf and hold.group.cohort in cluster.lines.awake for hold in holds.all
+    ):
+        return  # They may be about to start.
     kept, most = list[Hold](), plan.pool.spec.reservation.max_groups
     for hold in list(holds.all):
         group, old, estimate = hold.group, hold.room, hold.estimate
@@ -84,13 +89,21 @@ def upkeep(plan: Plan) -> None:
             cluster.drop_hold(hold)
             continue
         kept.append(hold)
-        if _allows_more(plan, old, hold.room) or (estimate is None) != (hold.estimate is None):
-            cluster.lines.wake(HOLDS)
+        later = hold.estimate is not None and (estimate is None or hold.estimate > estimate)
+        if later or _allows_more(plan, old, hold.room):
+            cluster.lines.holds_loosened(cluster.nodes.free_in_all(), in_time=later)
         if hold.room and plan.now >= hold.room.clear_at and group.cohort and not group.held:
             cluster.lines.rouse(group.cohort)
         cluster.lines.failures += estimate != hold.estimate
     cluster.settle(plan.now)
     holds.stale = False
+    totals: dict[tuple[Hold, ...], dict[str, float]] = {}
+    deferred, cluster.lines.deferred = cluster.lines.deferred, {}
+    for cohort in deferred:
+        if cohort.kept_out_by not in totals:
+            totals[cohort.kept_out_by] = cluster.nodes.free_in_all(backfill.withheld(plan, cohort.kept_out_by))
+        if not cohort.lacks(totals[cohort.kept_out_by]):
+            cluster.lines.rouse(cohort)
 
 
 def _rival(plan: Plan, group: Group, for_quota: bool) -> tuple[bool, Hold | None]:
@@ -149,6 +162,7 @@ def court(plan: Plan, cohort: Cohort) -> None:
         return
     if not _work_out(plan, hold, holds.all[:position]):
         del lines.suitors[cohort]
+        cohort.needs_free_room = False
         lines.sleep(cohort, *cohort.asleep_on, NODES, ENDLESS_PODS, *([HOLDS] if holds.all else []))
     elif (hold.room is None) != lines.suitors[cohort]:
         lines.suitors[cohort] = hold.room is None
@@ -156,7 +170,14 @@ def court(plan: Plan, cohort: Cohort) -> None:
         if rival:
             cluster.drop_hold(rival)
         holds.add(hold, position)
+        stale = holds.stale and len(holds.all) > 1
+        causes = tuple(cohort.asleep_on)
         cluster.reconsider([group])
         cluster.settle(plan.now)
-        holds.stale = position < len(holds.all) - 1
+        if (
+            group.cohort and not rival and (hold.room is None or hold.room.missing)
+        ):  # Its new cohort would fail as the old one did.
+            group.cohort.note = cohort.note
+            lines.sleep(group.cohort, *causes)
+        holds.stale = stale or position < len(holds.all) - 1 or bool(lines.deferred)
         lines.wakes += 1

@@ -19,7 +19,8 @@ def room_for(plan: Plan, ask: Ask, candidates: Mask, free: Mapping[str, Counts])
     room = (eligible(plan.cluster, ask.pods[0]) & candidates) * len(ask.pods)
     for resource, amount in ask.shape.request.items():
         room = np.minimum(room, free[resource] // min(amount, CEILING)) if resource in free else room * 0
-    return room.clip(min=0)
+    places: Counts = np.maximum(room, 0)
+    return places
 
 
 def most_that_fit(plan: Plan, step: Step, candidates: Mask, free: Mapping[str, Counts]) -> int:

@@ -37,7 +37,7 @@ class Trial:
         self._gauge = Gauge(attempt.plan, step, candidates)
         self._placements = 0
         self._entangled = step.is_entangled
-        asked = quota.total_request(pod for ask in step.asks for pod in ask.pods) | {quota.GROUPS: 1}
+        asked = quota.asked_by(step) | {quota.GROUPS: 1}
         self._over = {
             cap: over
             for cap in caps
