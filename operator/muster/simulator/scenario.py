@@ -159,7 +159,7 @@ class _Builder:
                     self._scenario.workloads.append(self._workload(at, body))
                 elif body["kind"] in _WORKLOADS and not live:
                     self._controller(at, body)
-                elif kind := self._kinds.get(body["kind"]):
+                elif (kind := self._kinds.get(body["kind"])) and not (template and not has_pods):
                     self._scenario.arrivals.append(Arrival(at, kind, self._object(kind, body)))
                 elif not live:
                     self._scenario.ignored[body["kind"]] += 1
