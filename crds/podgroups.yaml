@@ -149,6 +149,9 @@ spec:
               position:
                 type: integer
                 description: Its place among the groups that wait in its queue, for the first 100.
+              shard:
+                type: string
+                description: The shard that schedules it, if several could.
               holding:
                 type: boolean
                 description: True while room or quota is held for it as it comes free.

@@ -21,9 +21,22 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
+    - name: Nodes
+      type: integer
+      jsonPath: .status.nodes
+    - name: Used/Capacity
+      type: string
+      jsonPath: .status.usage
+    - name: Shard
+      type: string
+      jsonPath: .spec.shard
+    - name: Leader
+      type: string
+      jsonPath: .status.leader
     - name: Strategy
       type: string
       jsonPath: .spec.placement.strategy
+      priority: 1
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -39,11 +52,56 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: How a pool of nodes is scheduled. The policy named `default` governs all nodes.
+        description: A pool of nodes, and how it is scheduled. The policy named `default` has the nodes that no other selects.
         properties:
           spec:
             description: How the pool is scheduled.
             properties:
+              nodeSelector:
+                properties:
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must have these values.
+                    type: object
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: How it is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: For In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                type: object
+                description: The pool's nodes. Where selectors overlap, the older policy wins. Policy `default` takes the
+                  rest, and ignores this.
+              shard:
+                default: main
+                description: Pools of one shard are scheduled together, by one replica. Shards run in parallel.
+                maxLength: 56
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
               cyclePeriod:
                 default: 1s
                 description: The longest pause between cycles. A relevant change starts one at once.
@@ -203,13 +261,90 @@ spec:
                 type: object
                 default: {}
                 description: Amounts are quantities, or percentages of the pool.
+              rules:
+                description: Every rule that matches a pod applies, in order.
+                items:
+                  properties:
+                    name:
+                      description: Waiting messages name it.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    when:
+                      properties:
+                        pod:
+                          description: A label selector as kubectl takes it, over the pod's labels.
+                          maxLength: 1024
+                          type: string
+                        namespace:
+                          description: The same, over the labels of its namespace.
+                          maxLength: 1024
+                          type: string
+                      type: object
+                      default: {}
+                      description: 'Which pods it is about. Default: all.'
+                    require:
+                      additionalProperties:
+                        items:
+                          maxLength: 1024
+                          type: string
+                        maxItems: 64
+                        type: array
+                      description: Named slots of node selectors, which may hold {namespace.KEY} and {pod.KEY}. A node must
+                        match one entry of every slot. A later rule overwrites a slot, and an empty list clears it.
+                      maxProperties: 32
+                      type: object
+                    set:
+                      properties:
+                        preemptible:
+                          type: boolean
+                          description: As the PodGroup's field.
+                        maxRuntime:
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration above 0, such as 1h30m or 7d
+                            rule: self.matches(r'^([0-9]{1,9}(ms|s|m|h|d)){1,5}$') && self.matches('[1-9]')
+                          description: As the PodGroup's field. The queue's ceiling still holds.
+                        strategy:
+                          enum:
+                          - Pack
+                          - Spread
+                          type: string
+                          description: In place of the pool's placement.strategy.
+                        queue:
+                          maxLength: 1024
+                          type: string
+                          description: Only in policy `default`. May hold {namespace.KEY} and {pod.KEY}.
+                        parentQueue:
+                          maxLength: 1024
+                          type: string
+                          description: The same. If the queue is missing, it is created under this one.
+                      type: object
+                      default: {}
+                      description: Fills what the workload left open.
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
             type: object
             default: {}
           status:
             description: Whether the policy is in force.
             properties:
+              nodes:
+                type: integer
+                description: How many nodes are in the pool.
+              usage:
+                type: string
+                description: Used / capacity of its scarcest resource.
+              leader:
+                type: string
+                description: The replica that schedules it.
               conditions:
-                description: 'Ready: whether the policy is in use, and if not, why.'
+                description: 'Ready: whether the policy is in use, and if not, why. Overlap: an older policy has nodes that
+                  it selects.'
                 items:
                   properties:
                     type:

@@ -5,7 +5,9 @@ metadata:
   namespace: muster-system
   labels: {app.kubernetes.io/name: muster}
 spec:
-  replicas: 1
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {app.kubernetes.io/name: muster}
   template:
@@ -14,6 +16,14 @@ spec:
     spec:
       serviceAccountName: muster
       priorityClassName: system-cluster-critical
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app.kubernetes.io/name: muster}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

@@ -18,7 +18,8 @@ rules:
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaims/status, resourceclaims/binding], verbs: [patch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-- {apiGroups: [muster.dev], resources: [podgroups/status], verbs: [patch]}
+- {apiGroups: [muster.dev], resources: [podgroups/status, queues/status], verbs: [patch]}
+- {apiGroups: [muster.dev], resources: [queues], verbs: [create, delete]}
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [muster.dev], resources: [podgroups, queues, schedulingpolicies], verbs: [list, watch]}
 - {apiGroups: [muster.dev], resources: [podgroups/status, queues/status, schedulingpolicies/status], verbs: [update]}

@@ -13,8 +13,7 @@ from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
 from muster.engine.decisions import Bind, Evict, Prepare
 from muster.engine.explain import Explainer, Story
-from muster.engine.queue_status import queue_status
-from muster.engine.shares import update_shares
+from muster.engine.queue_status import measure_pools, queue_status
 from muster.engine.statuses import eviction_mark, group_status
 from tests.support import manifests as m
 
@@ -246,9 +245,7 @@ class World:
         return self.waits[name].message if name in self.waits else self.status(name)["conditions"][0]["message"]
 
     def queue_status(self, name):
-        update_shares(self.cluster, DEFAULT_POOL)
-        queues = self.cluster.queues
-        return queue_status(queues.by_name[name], self.cluster.nodes.capacity(DEFAULT_POOL), queues.half_life, self.now)
+        return queue_status(self.cluster, self.cluster.queues.by_name[name], measure_pools(self.cluster), self.now)
 
-    def share(self, name, resource=m.GPU):
-        return self.queue_status(name).pools[DEFAULT_POOL].fair_share.get(resource)
+    def share(self, name, resource=m.GPU, pool=DEFAULT_POOL):
+        return self.queue_status(name).pools[pool].fair_share.get(resource)

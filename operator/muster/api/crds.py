@@ -91,7 +91,11 @@ def render() -> dict[str, str]:
         _column("Message", _condition("Ready", "message"), wide=True),
     ]
     policy_columns = [
-        _column("Strategy", ".spec.placement.strategy"),
+        _column("Nodes", ".status.nodes", "integer"),
+        _column("Used/Capacity", ".status.usage"),
+        _column("Shard", ".spec.shard"),
+        _column("Leader", ".status.leader"),
+        _column("Strategy", ".spec.placement.strategy", wide=True),
         _column("Ready", _condition("Ready", "status")),
         _column("Reason", _condition("Ready", "reason")),
         _column("Message", _condition("Ready", "message"), wide=True),

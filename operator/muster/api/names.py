@@ -18,6 +18,8 @@ MIN_MEMBER_ANNOTATION = "muster.dev/min-member"
 PREEMPTIBLE_ANNOTATION = "muster.dev/preemptible"
 MAX_RUNTIME_ANNOTATION = "muster.dev/max-runtime"
 UNAVAILABLE_ANNOTATION = "muster.dev/unavailable-from"
+SHARD_ANNOTATION = "muster.dev/shard"
+MADE_BY_RULE_LABEL = "muster.dev/made-by-rule"
 STAMP_ANNOTATION = "muster.dev/bound"
 
 SELECTED_NODE_ANNOTATION = "volume.kubernetes.io/selected-node"

@@ -28,6 +28,7 @@ class Annotations(Part, frozen=True):
     preemptible: str | None = field(default=None, name=names.PREEMPTIBLE_ANNOTATION)
     max_runtime: str | None = field(default=None, name=names.MAX_RUNTIME_ANNOTATION)
     unavailable_from: str | None = field(default=None, name=names.UNAVAILABLE_ANNOTATION)
+    shard: str | None = field(default=None, name=names.SHARD_ANNOTATION)
     selected_node: str | None = field(default=None, name=names.SELECTED_NODE_ANNOTATION)
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")

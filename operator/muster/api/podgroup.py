@@ -98,6 +98,8 @@ class PodGroupStatus(Model):
     """The queue that the group is in."""
     position: int | None = None
     """Its place among the groups that wait in its queue, for the first 100."""
+    shard: str | None = None
+    """The shard that schedules it, if several could."""
     holding: bool | None = None
     """True while room or quota is held for it as it comes free."""
     estimated_start: Timestamp | None = None

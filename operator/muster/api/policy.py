@@ -10,11 +10,14 @@ from muster.api.fields import (
     ClassLimits,
     Condition,
     Duration,
+    LabelSelector,
+    Lifetime,
     Model,
     Portions,
     RateLimit,
     Weight,
 )
+from muster.api.names import DEFAULT_SHARD
 
 Strategy = Literal["Pack", "Spread"]
 
@@ -61,9 +64,49 @@ class Limits(Model):
     """A gang that asks for less than this in all, of any resource named, does not start."""
 
 
+Text = Annotated[str, Field(max_length=1024)]
+
+
+class When(Model):
+    pod: Text = ""
+    """A label selector as kubectl takes it, over the pod's labels."""
+    namespace: Text = ""
+    """The same, over the labels of its namespace."""
+
+
+class Settings(Model):
+    preemptible: bool | None = None
+    """As the PodGroup's field."""
+    max_runtime: Lifetime | None = None
+    """As the PodGroup's field. The queue's ceiling still holds."""
+    strategy: Strategy | None = None
+    """In place of the pool's placement.strategy."""
+    queue: Text | None = None
+    """Only in policy `default`. May hold {namespace.KEY} and {pod.KEY}."""
+    parent_queue: Text | None = None
+    """The same. If the queue is missing, it is created under this one."""
+
+
+class Rule(Model):
+    name: Annotated[str, Field(min_length=1, max_length=63)]
+    """Waiting messages name it."""
+    when: When = When()
+    """Which pods it is about. Default: all."""
+    require: Annotated[dict[str, Annotated[list[Text], Field(max_length=64)]], Field(max_length=32)] = {}
+    """Named slots of node selectors, which may hold {namespace.KEY} and {pod.KEY}. A node must match one entry of
+    every slot. A later rule overwrites a slot, and an empty list clears it."""
+    settings: Annotated[Settings, Field(alias="set")] = Settings()
+    """Fills what the workload left open."""
+
+
 class PolicySpec(Model):
     """How the pool is scheduled."""
 
+    node_selector: LabelSelector | None = None
+    """The pool's nodes. Where selectors overlap, the older policy wins. Policy `default` takes the rest, and ignores
+    this."""
+    shard: Annotated[str, Field(max_length=56, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")] = DEFAULT_SHARD
+    """Pools of one shard are scheduled together, by one replica. Shards run in parallel."""
     cycle_period: Duration = "1s"
     """The longest pause between cycles. A relevant change starts one at once."""
     placement: Placement = Placement()
@@ -76,17 +119,25 @@ class PolicySpec(Model):
     """When set, past use beyond its guarantee lowers a queue's weight, fading by half in this time."""
     limits: Limits = Limits()
     """Amounts are quantities, or percentages of the pool."""
+    rules: Annotated[list[Rule], Field(max_length=256)] = []
+    """Every rule that matches a pod applies, in order."""
 
 
 class PolicyStatus(Model):
     """Whether the policy is in force."""
 
+    nodes: int | None = None
+    """How many nodes are in the pool."""
+    usage: str | None = None
+    """Used / capacity of its scarcest resource."""
+    leader: str | None = None
+    """The replica that schedules it."""
     conditions: list[Condition] = []
-    """Ready: whether the policy is in use, and if not, why."""
+    """Ready: whether the policy is in use, and if not, why. Overlap: an older policy has nodes that it selects."""
 
 
 class SchedulingPolicy(Model):
-    """How a pool of nodes is scheduled. The policy named `default` governs all nodes."""
+    """A pool of nodes, and how it is scheduled. The policy named `default` has the nodes that no other selects."""
 
     spec: PolicySpec = PolicySpec()
     status: PolicyStatus | None = None

@@ -1,6 +1,8 @@
 """The Queue resource."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from muster.api.fields import (
     ClassLimits,
@@ -18,24 +20,23 @@ from muster.api.fields import (
 )
 
 
-class QueueSpec(Model):
-    """What the queue is entitled to."""
+class PoolTerms(Model):
+    guaranteed: Quantities | None = None
+    """In this pool. In pool `default` it replaces the queue's own."""
+    limit: Quantities = {}
+    """In this pool. The queue's own limit holds as well."""
+    weight: Weight | None = None
+    """In this pool. Default: the queue's own."""
 
-    parent: Name | None = None
-    """The queue whose share this one divides with its siblings. Only leaves hold work."""
+
+class QueueTemplate(Model):
     weight: Weight = 1
     """Its part, against its siblings, of the room beyond guarantees. 0 makes it a scavenger, which runs on idle room,
     and which any other queue's work may evict."""
     guaranteed: Quantities = {}
-    """What it gets before any room is split by weight, if it asks for that much."""
+    """What it gets in pool `default` before any room is split by weight, if it asks for that much."""
     limit: Quantities = {}
-    """The most that it and its children may use. A resource left out is unlimited."""
-    state: Literal["Open", "Paused", "Draining"] = "Open"
-    """Paused: nothing starts. Draining: nothing submitted from now on starts. Children inherit it."""
-    namespaces: list[Name] | None = None
-    """Who may submit, along with namespaceSelector. Neither: anyone. Children can only narrow it."""
-    namespace_selector: LabelSelector | None = None
-    """Who may submit, along with namespaces."""
+    """The most that it and its children may use, over all pools. A resource left out is unlimited."""
     order: Literal["Oldest", "Shortest", "Fair"] = "Oldest"
     """After priority. Shortest: small, short groups go first, and the others gain on them as they wait. Fair: the
     namespace that holds least of the queue goes first, then the group that holds least."""
@@ -50,6 +51,23 @@ class QueueSpec(Model):
     priority_class_limits: ClassLimits = {}
     """The most that it and its children may use at each priority class, as quantities or percentages of the pool.
     Overrides the policy's resource by resource."""
+    pools: Annotated[dict[str, PoolTerms], Field(max_length=32)] = {}
+    """The pools that it and its children may use, and its terms in each. Pool `default` is open to every queue."""
+
+
+class QueueSpec(QueueTemplate):
+    """What the queue is entitled to."""
+
+    parent: Name | None = None
+    """The queue whose share this one divides with its siblings. Only leaves hold work."""
+    state: Literal["Open", "Paused", "Draining"] = "Open"
+    """Paused: nothing starts. Draining: nothing submitted from now on starts. Children inherit it."""
+    namespaces: list[Name] | None = None
+    """Who may submit, along with namespaceSelector. Neither: anyone. Children can only narrow it."""
+    namespace_selector: LabelSelector | None = None
+    """Who may submit, along with namespaces."""
+    child_template: QueueTemplate | None = None
+    """The terms of the children that a policy's rule creates."""
 
 
 class PastUsage(Model):
@@ -87,6 +105,8 @@ class QueueStatus(Model):
     """Used / guaranteed / limit of its scarcest resource."""
     pools: dict[str, PoolStatus] = {}
     """Use and fair share in each pool."""
+    shards: dict[str, dict[str, int]] = {}
+    """The part of its limit that each shard may use, in millicores or units, if it has pools in several."""
     conditions: list[Condition] = []
     """Ready: whether the queue can be used, and if not, the remedy. Drained: whether a draining queue is empty."""
 

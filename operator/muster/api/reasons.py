@@ -26,6 +26,7 @@ class Reason(StrEnum):
     CYCLE_LIMIT = "CycleLimit"
     BEYOND_LOOKBACK = "BeyondLookback"
     BELOW_MINIMUM_SIZE = "BelowMinimumSize"
+    POOL_NOT_ALLOWED = "PoolNotAllowed"
     POLICY_INVALID = "PolicyInvalid"
     BIND_FAILED = "BindFailed"
     INVALID_SPEC = "InvalidSpec"

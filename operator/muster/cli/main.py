@@ -64,7 +64,16 @@ def main() -> None:
     type=click.IntRange(1, 3600),
     help="Seconds that a watch lasts. One that is silent for longer is replaced.",
 )
-def run(listen: tuple[str, int], names: tuple[str, ...], lease_duration: int, watch_timeout: int) -> None:
+@click.option(
+    "--keep-empty-queues",
+    default="1h",
+    metavar="DURATION",
+    callback=_duration,
+    help="How long a queue that a rule made may stay empty.",
+)
+def run(
+    listen: tuple[str, int], names: tuple[str, ...], lease_duration: int, watch_timeout: int, keep_empty_queues: float
+) -> None:
     """Run the operator, in a cluster or with KUBECONFIG."""
     import uvloop
 
@@ -75,7 +84,7 @@ def run(listen: tuple[str, int], names: tuple[str, ...], lease_duration: int, wa
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("muster").setLevel(logging.INFO)
     try:
-        uvloop.run(serve(Options(listen, (SCHEDULER, *names), lease_duration, watch_timeout)))
+        uvloop.run(serve(Options(listen, (SCHEDULER, *names), lease_duration, watch_timeout, keep_empty_queues)))
     except (NoCredentials, OSError) as error:
         raise click.ClickException(str(error)) from error
 

@@ -1,15 +1,14 @@
 """Which queues take whose work, and when."""
 
 from muster.api.duration import Instant
-from muster.api.names import DEFAULT_QUEUE, QUEUE_LABEL
+from muster.api.names import DEFAULT_QUEUE
 from muster.api.reasons import Reason, Wait
 from muster.api.selector import matches
 from muster.cluster.queues import Queue
 
 
-def refusal(queue: Queue, namespace: str, labels: dict[str, str]) -> Wait | None:
+def refusal(queue: Queue, namespace: str, labels: dict[str, str], given: str) -> Wait | None:
     """Why the namespace may not use the queue. Every ancestor must admit it too, so children can only narrow access."""
-    given = labels.get(QUEUE_LABEL)
     if queue.name == DEFAULT_QUEUE and given and given != DEFAULT_QUEUE:
         return Wait(Reason.NAMESPACE_NOT_ALLOWED, f"This namespace is given queue {given}, and may not use default.")
     for each in queue.path:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING
 
+from muster.api.fields import NAME
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABEL
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster import access, lifetimes, runs, timeouts
@@ -33,11 +35,13 @@ def assess(cluster: Cluster, group: Group) -> int:
     if group.run and group.run.started and (purpose is not Purpose.START or not waiting):
         group.queue, group.priority, fault = group.run.queue, group.run.priority, None
         group.priority_class, group.preemptible = group.run.priority_class, group.run.preemptible
+        group.stated_preemptible = group.preemptible
 
     lifetimes.set_limits(cluster, group, first)
     if group.short_since is None and group.expires > cluster.now:
         group.note = ""
     group.step = group.fault = None
+    group.routes = ()
     if waiting:
         _set_step(cluster, group, purpose, need, fault)
     return (
@@ -63,7 +67,12 @@ def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, f
         # A gang under repair keeps the room of the members it has, while it waits for the rest.
         states = (State.WAITING, State.REFUSED) if group.fault else (State.WAITING,)
         if (group.fault is None or purpose is Purpose.REPAIR) and (asks := _asks(group, states)):
-            group.step = Step(purpose, need, asks, _layout(group))
+            if isinstance(found := cluster.routes.of(group, asks), Wait):
+                group.fault = found
+                return
+            group.step, (group.routes, group.sole_shard) = Step(purpose, need, asks, _layout(group)), found
+            group.take(group.routes[0])
+            group.mortal |= any(route.max_runtime < math.inf for route in group.routes)
 
 
 def _layout(group: Group) -> Layout | None:
@@ -91,7 +100,7 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     if spec and spec.queue:
         group.queue = spec.queue
     else:
-        group.queue = labels[0] if labels else _namespace_queue(cluster, group) or DEFAULT_QUEUE
+        group.queue = labels[0] if labels else _given_queue(cluster, group) or DEFAULT_QUEUE
         if len(labels) > 1:
             message = f"The group's pods name different queues ({labels[0]}, {labels[1]}) in the label {QUEUE_LABEL}."
             fault = Wait(Reason.INVALID_SPEC, f"{message} Use one, or set spec.queue.")
@@ -100,9 +109,14 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
         ((t.shape.priority, t.shape.priority_class) for t in live), default=(0, "")
     )
     stated = spec.preemptible if spec else None
-    group.preemptible = all(traits.shape.preemptible for traits in live) if stated is None else stated
+    if stated is None:
+        stated = min(
+            (traits.shape.preemptible for traits in live if traits.shape.preemptible is not None), default=None
+        )
     # A pod that was created on a node has not been held to its queue's guarantee, so it has earned no protection.
-    group.preemptible |= any(traits.state is State.BOUND and traits.stamp is None for traits in live)
+    if any(traits.state is State.BOUND and traits.stamp is None for traits in live):
+        stated = True
+    group.stated_preemptible, group.preemptible = stated, stated is not False
     group.may_preempt = all(traits.shape.may_preempt for traits in live)
     if spec and spec.priority_class_name:
         group.priority_class = spec.priority_class_name
@@ -114,14 +128,21 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     return fault
 
 
-def _namespace_queue(cluster: Cluster, group: Group) -> str:
-    return cluster.queries.namespace_labels.get(group.key.namespace, {}).get(QUEUE_LABEL, "")
+def ruled_queue(group: Group) -> tuple[str, str]:
+    """The queue that a rule gives it, and the parent to create that under."""
+    ruled = (traits.shape.constraints.ruled(DEFAULT_POOL) for traits in group.members)
+    return min(((each.queue, each.parent_queue) for each in ruled if each.queue), default=("", ""))
+
+
+def _given_queue(cluster: Cluster, group: Group) -> str:
+    label = cluster.queries.namespace_labels.get(group.key.namespace, {}).get(QUEUE_LABEL, "")
+    return label or (ruled_queue(group)[0] if cluster.rules.by_pool else "")
 
 
 def _refusal(cluster: Cluster, group: Group) -> Wait | None:
-    namespace = group.key.namespace
-    queue = cluster.queues.by_name.get(group.queue)
-    return access.refusal(queue, namespace, cluster.queries.namespace_labels.get(namespace, {})) if queue else None
+    namespace, queue = group.key.namespace, cluster.queues.by_name.get(group.queue)
+    labels = cluster.queries.namespace_labels.get(namespace, {})
+    return access.refusal(queue, namespace, labels, _given_queue(cluster, group)) if queue else None
 
 
 def _group_fault(group: Group) -> Wait | None:
@@ -137,8 +158,12 @@ def _group_fault(group: Group) -> Wait | None:
 
 def _queue_fault(cluster: Cluster, group: Group, purpose: Purpose) -> Wait | None:
     queue = cluster.queues.named(group.queue)
-    if fault := queue.fault or cluster.pools[DEFAULT_POOL].fault:
-        return fault
+    if queue.fault:
+        if not queue.exists and not (len(queue.name) <= 253 and re.fullmatch(NAME, queue.name)):
+            return Wait(
+                Reason.INVALID_SPEC, f"No queue can be named {queue.name!r:.80}: use lower case, digits, - and dots."
+            )
+        return queue.fault
     if purpose is Purpose.REPAIR:
         return None
     if fault := _refusal(cluster, group):
@@ -147,9 +172,6 @@ def _queue_fault(cluster: Cluster, group: Group, purpose: Purpose) -> Wait | Non
         return Wait(
             Reason.QUEUE_INVALID, f"Queue {queue.name} has children, and only leaves hold work. Name one of them."
         )
-    if not group.preemptible and (queue.scavenges or not queue.guaranteed):
-        rule = f"Work that is not preemptible runs only inside a guarantee, and queue {queue.name} has none."
-        return Wait(Reason.NOT_WITHIN_GUARANTEE, f"{rule} Make it preemptible, or use another queue.")
     # Draining turns away new groups, not the elastic pods of one that runs.
     return access.closure(queue, group.submitted if purpose is Purpose.START else -math.inf)
 
@@ -185,7 +207,7 @@ def members_wanted(group: Group, missing: Minimum) -> Wait:
 def _account(cluster: Cluster, group: Group, traits: Traits, admitted: bool) -> tuple[str, tuple[Part, ...]]:
     terms = traits.stamp or group
     # Anyone can create a pod with a nodeName. It must not spend the quota of a queue that would refuse it.
-    queue = terms.queue if traits.stamp or admitted else _namespace_queue(cluster, group) or DEFAULT_QUEUE
+    queue = terms.queue if traits.stamp or admitted else _given_queue(cluster, group) or DEFAULT_QUEUE
     parts = [of_namespace(group.key.namespace)]
     if terms.priority_class:
         parts.append(in_class(terms.priority_class))
@@ -208,37 +230,44 @@ def account_of(cluster: Cluster, pod: Pod) -> tuple[str, tuple[Part, ...]]:
 def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
     """What the group adds to queues' accounts."""
     result: dict[Charge, int] = {}
-    running_in, pending = None, False
+    running_in, pending, home = None, False, group.routes[0].pool if group.routes else DEFAULT_POOL
     admitted = all(traits.stamp for traits in group.members) or _refusal(cluster, group) is None
     for traits, pods in group.members.items():
         column: Column = "allocated"
         parts: tuple[Part, ...] = ()
+        pool = traits.pool or home
         if traits.state in UNPLACED and not traits.held:
             if not admitted:
                 continue
             could_start = group.step is not None and traits.state is State.WAITING and cluster.could_fit(traits.shape)
             queue, column, pending = group.queue, "wanted" if could_start else "stuck", True
+            if could_start and (len(group.routes) > 1 or group.routes[0].elsewhere):
+                pool, *others = dict.fromkeys(route.pool_of(traits.shape) for route in group.routes)
+                for charge in (Charge(queue, other, "also_wanted", traits.shape) for other in others):
+                    result[charge] = result.get(charge, 0) + len(pods)
         elif traits.state in (State.SUCCEEDED, State.FAILED):
             continue
         else:
             queue, parts = _account(cluster, group, traits, admitted)
             pending |= traits.held
-        charge = Charge(queue, DEFAULT_POOL, column, traits.shape, parts)
+        charge = Charge(queue, pool, column, traits.shape, parts)
         result[charge] = result.get(charge, 0) + len(pods)
         for pod in pods if column == "allocated" and pods[0].claims else ():
             for name, count in cluster.claims.devices.beyond_request(pod).items():
                 result[charge._replace(what=name)] = result.get(charge._replace(what=name), 0) + count
         if traits.state in ACTIVE:
-            running_in = queue
+            running_in = queue, pool
+        elif traits.held:
+            home = pool
     for vacancy in group.vacancies:
-        charge = Charge(group.queue, DEFAULT_POOL, "allocated", vacancy.stand_in.shape, (HELD,))
+        charge = Charge(group.queue, vacancy.node.pool, "allocated", vacancy.stand_in.shape, (HELD,))
         result[charge] = result.get(charge, 0) + 1
     if running_in:
-        result[Charge(running_in, DEFAULT_POOL, "groups", "running")] = 1
+        result[Charge(*running_in, "groups", "running")] = 1
     elif pending:
-        result[Charge(group.queue, DEFAULT_POOL, "groups", "pending")] = 1
+        result[Charge(group.queue, home, "groups", "pending")] = 1
         if any(traits.held for traits in group.members):
-            result[Charge(group.queue, DEFAULT_POOL, "groups", "nominated")] = 1
+            result[Charge(group.queue, home, "groups", "nominated")] = 1
         if group.fault and access.turned_away_by(cluster.queues.named(group.queue), group.submitted):
-            result[Charge(group.queue, DEFAULT_POOL, "groups", "turned away")] = 1
+            result[Charge(group.queue, home, "groups", "turned away")] = 1
     return result

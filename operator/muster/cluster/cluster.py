@@ -7,14 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from muster.api.duration import Instant
-from muster.api.names import DEFAULT_POOL, QUEUE_LABEL
+from muster.api.names import QUEUE_LABEL
 from muster.api.objects import PriorityClass
 from muster.api.quantity import Amounts
-from muster.cluster import ageing, timeouts, vacancies
+from muster.cluster import ageing, membership, timeouts, vacancies
 from muster.cluster.alarms import Alarms
-from muster.cluster.assess import assess, charges
+from muster.cluster.assess import assess, charges, ruled_queue
 from muster.cluster.budgets import Budgets
 from muster.cluster.census import Census
+from muster.cluster.grants import Grants
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.holds import Hold, Holds, was_holding
 from muster.cluster.ledger import Ledger, Promise, Stage
@@ -23,11 +24,14 @@ from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
 from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
-from muster.cluster.pools import Pool
+from muster.cluster.pools import Pools
 from muster.cluster.queries import Queries
 from muster.cluster.queues import Queues
+from muster.cluster.routes import Routes
+from muster.cluster.rules import Rules
 from muster.cluster.running import Running
 from muster.cluster.shapes import Shape
+from muster.cluster.shards import Shards
 from muster.cluster.tenancy import Tenancy
 
 STUCK_AFTER = 60.0
@@ -53,7 +57,11 @@ class Cluster:
         self.alarms = Alarms()
         self.pods: dict[str, Pod] = {}
         self.groups: dict[GroupKey, Group] = {}
-        self.pools = {DEFAULT_POOL: Pool(DEFAULT_POOL)}
+        self.pools = Pools()
+        self.rules = Rules({})
+        self.routes = Routes(self)
+        self.shards = Shards()
+        self.grants = Grants(self.shards)
         self.paces: defaultdict[str, Pace] = defaultdict(Pace)
         self.priorities: dict[str, PriorityClass] = {}
         self.now: Instant = 0.0
@@ -81,6 +89,9 @@ class Cluster:
     # Pods
 
     def put_pod(self, pod: Pod) -> None:
+        if pod.group and self.rules.by_pool:
+            membership.judge(self, pod)
+            pod.shape = pod.stated
         old = self.pods.get(pod.uid)
         promise = self.ledger.promises.get(pod.uid)
         if pod.state is not State.WAITING and not (old and old.state is pod.state is State.BOUND):
@@ -199,7 +210,21 @@ class Cluster:
         held = promise is not None and state is not State.BINDING
         role, queue = pod.role, pod.labels.get(QUEUE_LABEL, "")
         stamp = promise.stamp if promise else pod.stamp
-        self.group(pod.group).add(pod, Traits(state, held, role, pod.shape, matches, pod.owner, queue, stamp, pod.life))
+        self.group(pod.group).add(
+            pod,
+            Traits(
+                state,
+                held,
+                role,
+                pod.shape,
+                matches,
+                pod.owner,
+                queue,
+                stamp,
+                pod.life,
+                pod.node.pool if pod.node else "",
+            ),
+        )
 
     def _state(self, pod: Pod, promise: Promise | None) -> State:
         if promise and promise.stage is Stage.BIND:
@@ -272,12 +297,21 @@ class Cluster:
                     self.ledger.refuse(uid, refusal, self.now)
                 self.rebook([self.pods[uid]])
 
+    def lead(self, shards: frozenset[str]) -> None:
+        before, self.shards.led = self.shards.led, shards
+        self.grants.forget()
+        for group in self.groups.values() if self.shards.split else ():
+            if before != shards or (group.dispatch and group.dispatch.pending):
+                self.group(group.key)
+                if group.dispatch:
+                    group.dispatch.pending = None
+
     def resume(self, now: Instant) -> None:
         """Take up an earlier leader's nominations and holds. Each stands only if its group's next turn confirms it."""
         self.settle(now)
-        for group in self.waiting:
-            if was_holding(group) and not group.hold:
-                self.holds.add(Hold(self.group(group.key), group.queue))
+        for group in [group for group in self.waiting if group.led]:
+            if was_holding(group) and not group.hold and (routes := self.shards.local(group)):
+                self.holds.add(Hold(self.group(group.key), group.queue, routes[0]))
             stamp = group.run.stamp if group.run and group.is_running else group.stamp("", 0)
             pods = (pod for pod in group.pods(State.WAITING) if pod.nominated in self.nodes.by_name)
             self.promise(group, {pod: Promise(group.key, pod.nominated, Stage.NOMINATE, stamp) for pod in pods})
@@ -322,8 +356,14 @@ class Cluster:
         return all(amount <= self._largest.get(resource, 0) for resource, amount in shape.request.items())
 
     @property
+    def paused(self) -> bool:
+        return self.now < self.shards.paused_until
+
+    @property
     def next_alarm(self) -> Instant:
-        return min(self.lines.due, self.alarms.next, self.holds.due)
+        return min(
+            self.lines.due, self.alarms.next, self.holds.due, self.shards.paused_until if self.paused else math.inf
+        )
 
     def settle(self, now: Instant) -> None:
         """Work out what the changes so far mean for groups, queues and lines."""
@@ -335,8 +375,14 @@ class Cluster:
                 self.group(subject)
             elif subject in self.pods:
                 self.rebook([self.pods[subject]])
+        if self.pools.stale:
+            membership.follow_policies(self)
         if self.queues.stale:
-            changed = set(self.queues.rebuild(now, self.pools[DEFAULT_POOL].half_life))
+            granted = {name: queue.granted for name, queue in self.queues.by_name.items() if queue.exists}
+            changed = set(self.queues.rebuild(now, self.pools))
+            if any(granted.get(name, queue.granted) != queue.granted for name, queue in self.queues.by_name.items()):
+                self.shards.pause()
+            self.routes.forget()
             self.reconsider([group for group in self.waiting | self._unstamped if group.queue in changed])
             self.lines.wake_all()
             self.tenancy.reset()
@@ -346,6 +392,10 @@ class Cluster:
         if self._largest != self.nodes.largest:
             self._largest = self.nodes.largest
             self.reconsider(self.waiting)
+        if len(self.pools) > 1 and self.routes.have_changed():
+            self.shards.pause()
+            self.reconsider(self.waiting)
+        self.shards.tick(now)
         while self._dirty:
             dirty, self._dirty = self._dirty, {}
             self.version += 1
@@ -381,10 +431,14 @@ class Cluster:
     def _refresh(self, group: Group) -> None:
         if self.groups.get(group.key) is not group:
             return
-        if unfinished := [pod for pod in group.marked if pod.uid not in self.ledger.doomed]:
+        if group.led and (unfinished := [pod for pod in group.marked if pod.uid not in self.ledger.doomed]):
             self.doom(unfinished)
             self.to_release[group] = None
-        lowered, absent = group.lowered, assess(self, group)
+        lowered, led, absent = group.lowered, group.led, assess(self, group)
+        self.shards.update(group, self.now)
+        routes = self.shards.local(group) if group.led else ()
+        if group.led and not led:
+            self._dirty[group] = None
         if group.lowered < lowered and (bound := list(group.pods(State.BOUND))):
             self.ends_changed(bound)
         if group.expires <= self.now:
@@ -396,6 +450,7 @@ class Cluster:
                 group.step is None
                 or group.step.purpose not in (Purpose.START, Purpose.GROW)
                 or group.queue != hold.queue
+                or hold.route not in routes
             ):
                 self.holds.drop(hold)
         if (deadline := timeouts.deadline(group)) and deadline > self.now:
@@ -410,9 +465,19 @@ class Cluster:
         if self.running.update(group):
             self.lines.nudge(self.now)
         order = group.step and self.queues.named(group.queue).spec.order
-        self.lines.update(group, order == "Fair", ageing.handicap(self.nodes, group) if order == "Shortest" else 0.0)
+        self.lines.update(
+            group, routes, order == "Fair", ageing.handicap(self.nodes, group) if order == "Shortest" else 0.0
+        )
         waiting = any(traits.state in UNPLACED for traits in group.members)
         unstamped = any(traits.stamp is None and traits.state not in UNPLACED for traits in group.members)
+        if (
+            waiting
+            and group.fault
+            and self.rules.by_pool
+            and (ruled := ruled_queue(group))[0] == group.queue
+            and ruled[1]
+        ):
+            self.queues.wanted[group.queue] = ruled[1]
         nominated = any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
         for listed, belongs in (
             (self.waiting, waiting),
@@ -432,6 +497,8 @@ class Cluster:
             self.touched.pop(group.key, None)
 
     def _still_due(self, group: Group, promise: Promise) -> bool:
+        if promise.stage is Stage.MOVE or not group.led:
+            return promise.stage is Stage.MOVE and not group.led and (promise.expires or 0) > self.now
         if group.step is None or promise.stage is Stage.NOMINATE:
             return group.step is not None and group.fault is None and promise.stamp.queue == group.queue
         return group.step.purpose is Purpose.REPAIR and (promise.expires is None or promise.expires > self.now)

@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from muster.api.duration import Instant
-from muster.api.names import DEFAULT_QUEUE
+from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE
 from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.reasons import Wait
 from muster.api.stamp import Stamp
@@ -90,6 +90,40 @@ class Step(NamedTuple):
         return sum(len(ask.pods) for ask in self.asks) > self.need.size
 
 
+class Route(NamedTuple):
+    """A pool for a step, and the terms that the pool's rules give it there."""
+
+    pool: str = DEFAULT_POOL
+    elsewhere: tuple[tuple[Shape, str], ...] = ()
+    """The members that go to other pools of the shard."""
+    preemptible: bool = True
+    max_runtime: float = math.inf
+    strategy: str = ""
+
+    @property
+    def pools(self) -> tuple[str, ...]:
+        return self.pool, *(pool for _, pool in self.elsewhere)
+
+    def pool_of(self, shape: Shape) -> str:
+        return dict(self.elsewhere).get(shape, self.pool)
+
+
+class Dispatch:
+    """A group's standing among the shards."""
+
+    __slots__ = ("load", "move_after", "moves", "pending", "recorded", "shard")
+
+    def __init__(self) -> None:
+        self.shard = ""
+        """Empty while it has none."""
+        self.recorded = ""
+        self.pending: tuple[str, str] | None = None
+        """The version of its object on which a change of shard is being written, and that shard."""
+        self.moves = 0
+        self.move_after: Instant = 0.0
+        self.load = 0
+
+
 class Charge(NamedTuple):
     queue: str
     pool: str
@@ -111,11 +145,14 @@ class Group:
         "assessed",
         "charges",
         "cohort",
+        "dispatch",
         "expires",
         "fault",
         "hold",
         "key",
+        "led",
         "listed_as",
+        "longest_runtime",
         "lowered",
         "max_runtime",
         "may_preempt",
@@ -128,8 +165,12 @@ class Group:
         "queue",
         "rank",
         "resource",
+        "routes",
         "run",
         "short_since",
+        "sole_shard",
+        "stated_preemptible",
+        "stated_runtime",
         "step",
         "submitted",
         "successes",
@@ -148,6 +189,9 @@ class Group:
         self.assessed = False
         self.vacancies: tuple[Vacancy, ...] = ()
         self.hold: Hold | None = None
+        self.dispatch: Dispatch | None = None
+        self.led = True
+        """Whether this process is the one to act for it."""
         self.lowered = math.inf
         """The lowest maxRuntime that it has stated while running."""
 
@@ -157,14 +201,19 @@ class Group:
         self.priority_class = ""
         self.preemptible = True
         self.may_preempt = True
+        self.routes: tuple[Route, ...] = ()
+        self.sole_shard = ""
+        self.stated_preemptible: bool | None = None
+        self.stated_runtime = self.longest_runtime = math.inf
+        """Its own maxRuntime, and its queue's."""
         self.max_runtime = math.inf
         """For a run that starts now."""
         self.mortal = False
         """Whether anything says when it would end."""
         self.expires: Instant = math.inf
         """When the first of its running pods reaches its maxRuntime."""
-        self.listed_as: tuple[str, int] | None = None
-        """Its queue and priority among the possible victims."""
+        self.listed_as: tuple[tuple[str, str, int], ...] = ()
+        """Its pools, queue and priority among the possible victims."""
         self.units: list[Any] | None = None
         """The victim search's view of it, dropped at each assessment."""
         self.note = ""
@@ -189,6 +238,12 @@ class Group:
         if spec is None:
             return self.run.minimum if self.run else ONE
         return Minimum(max(spec.min_member, sum(spec.roles.values())), tuple(sorted(spec.roles.items())))
+
+    def take(self, route: Route) -> None:
+        self.preemptible = route.preemptible
+        self.max_runtime = min(
+            self.longest_runtime, route.max_runtime if self.stated_runtime == math.inf else self.stated_runtime
+        )
 
     def add(self, pod: Pod, traits: Traits) -> None:
         # Members mostly come and go in runs of like pods, oldest first.

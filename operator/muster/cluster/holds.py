@@ -11,7 +11,7 @@ import numpy as np
 from muster.api.duration import Instant
 from muster.api.quantity import Amounts
 from muster.api.reasons import HOLDING
-from muster.cluster.groups import Group
+from muster.cluster.groups import Group, Route
 from muster.cluster.lifetimes import UNKNOWN
 from muster.cluster.lines import Lines
 from muster.cluster.nodes import Counts, Nodes
@@ -37,6 +37,7 @@ class Room:
 class Hold:
     group: Group
     queue: str
+    route: Route
     asked: Amounts = field(default_factory=dict)
     caps: frozenset[Hashable] = frozenset()
     """The queues' limits under which `asked` is kept for it."""

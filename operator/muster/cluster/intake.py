@@ -4,17 +4,17 @@ from collections.abc import Collection
 
 from muster.api import kinds, objects
 from muster.api.kinds import Kind
-from muster.api.names import DEFAULT_POOL, SCHEDULER
+from muster.api.names import SCHEDULER
 from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.policy import PolicySpec, PolicyStatus
 from muster.api.queue import QueueSpec, QueueStatus
+from muster.cluster import membership
 from muster.cluster.claim_intake import claim_feeds
 from muster.cluster.cluster import Cluster
 from muster.cluster.feeds import Feed, by_name, by_namespace
-from muster.cluster.lines import HOLDS, ROOM
+from muster.cluster.lines import GRANTS, HOLDS, ROOM
 from muster.cluster.nodes import NodeFacts
 from muster.cluster.pods import GroupKey, Pod, matters
-from muster.cluster.pools import Pool
 from muster.cluster.resources import read
 from muster.cluster.shapes import Shapes
 
@@ -28,7 +28,9 @@ class Intake:
         self.feeds: dict[Kind[objects.Object], Feed] = {
             kinds.NAMESPACES: Feed(by_name, self._namespace, lambda: cluster.queries.namespace_labels),
             kinds.PRIORITY_CLASSES: Feed(by_name, self._priority_class, lambda: cluster.priorities),
-            kinds.POLICIES: Feed(by_name, self._policy, lambda: cluster.pools),
+            kinds.POLICIES: Feed(
+                by_name, self._policy, lambda: [name for name, pool in cluster.pools.items() if pool.resource]
+            ),
             kinds.QUEUES: Feed(
                 by_name, self._queue, lambda: [q.name for q in cluster.queues.by_name.values() if q.resource]
             ),
@@ -72,8 +74,11 @@ class Intake:
 
     def _node(self, name: str, node: objects.Node | None) -> None:
         cluster = self._cluster
+        new = name not in cluster.nodes.by_name
         if cluster.nodes.update(name, NodeFacts.of(node) if node else None):
-            cluster.node_changed(cluster.nodes.by_name.get(name))
+            if (changed := cluster.nodes.by_name.get(name)) and not cluster.pools.stale:
+                membership.assign(cluster, changed, new=new)
+            cluster.node_changed(changed)
 
     def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:
         group = self._cluster.group(key)
@@ -93,17 +98,16 @@ class Intake:
         cluster.reconsider(cluster.unreleased)
 
     def _queue(self, name: str, source: objects.Custom | None) -> None:
+        queue = self._cluster.queues.named(name)
+        before = queue.resource and queue.resource.status.shards
         self._cluster.queues.update(name, read(source, QueueSpec, QueueStatus) if source else None)
+        if before != (queue.resource and queue.resource.status.shards):
+            self._cluster.lines.wake(GRANTS)
         self._cluster.version += 1
 
     def _policy(self, name: str, source: objects.Custom | None) -> None:
-        cluster = self._cluster
-        if name == DEFAULT_POOL:
-            old, new = cluster.pools[name], Pool(name, read(source, PolicySpec, PolicyStatus) if source else None)
-            if (old.spec, old.fault) != (new.spec, new.fault):
-                cluster.pools[name] = new
-                cluster.reconsider(cluster.waiting)
-                cluster.queues.stale = True
+        self._cluster.pools.put(name, read(source, PolicySpec, PolicyStatus) if source else None)
+        self._cluster.version += 1
 
     def _priority_class(self, name: str, source: objects.PriorityClass | None) -> None:
         cluster = self._cluster
@@ -119,6 +123,7 @@ class Intake:
         if source is not None:
             cluster.queries.namespace_labels[name] = source.metadata.labels
         if old != cluster.queries.namespace_labels.get(name):
+            membership.judge_again(cluster, cluster.queries.in_namespace.get(name, {}).values())
             cluster.rebook(cluster.queries.in_namespace.get(name, {}).values())
             cluster.reconsider(group for key, group in cluster.groups.items() if key.namespace == name and old)
             cluster.lines.wake(ROOM)

@@ -18,6 +18,8 @@ class Stage(Enum):
     """Kept for a preemptor until its victims are gone."""
     PREPARE = "prepare"
     """Kept until the claims of the whole step are ready."""
+    MOVE = "move"
+    """Counted briefly for a group that was sent to another shard, so that no more are sent for the same room."""
     BIND = "bind"
     """A bind is on its way. It has no expiry: only the API can settle whether it took effect."""
 

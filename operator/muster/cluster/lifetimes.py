@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from muster.api.duration import Instant, parse_duration
-from muster.api.names import DEFAULT_POOL
 from muster.api.stamp import Stamp
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State
@@ -40,7 +39,8 @@ def set_limits(cluster: Cluster, group: Group, first: bool) -> None:
         stored = group.resource.status.run
         if first and stored and stored.max_runtime and group.run and group.run.id == stored.id:
             group.lowered = stored.max_runtime
-    group.max_runtime = min(asked, running, cluster.queues.named(group.queue).max_runtime)
+    group.stated_runtime, group.longest_runtime = min(asked, running), cluster.queues.named(group.queue).max_runtime
+    group.max_runtime = min(group.stated_runtime, group.longest_runtime)
     group.lowered = min(group.lowered, running) if active else math.inf
     group.expires = min([expiry(group, pod) for pod in active], default=math.inf)
     group.mortal = mortal or min(group.max_runtime, group.expires) < math.inf
@@ -71,7 +71,10 @@ def _end(cluster: Cluster, pod: Pod, started: Instant, expires: Instant) -> Inst
 
 
 def eviction_grace(cluster: Cluster, pod: Pod) -> int:
-    return min(pod.life.grace, cluster.pools[DEFAULT_POOL].max_grace)
+    """Before it has a node, the most that it could get."""
+    if pod.node:
+        return min(pod.life.grace, cluster.pools.named(pod.node.pool).max_grace)
+    return min(pod.life.grace, max(pool.max_grace for pool in cluster.pools.values()))
 
 
 def end_of(cluster: Cluster, pod: Pod) -> Instant:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from muster.api.duration import Instant
 from muster.api.quantity import Amounts, add
 from muster.api.reasons import Wait
-from muster.cluster.groups import Group, Purpose, Step
+from muster.cluster.groups import Group, Purpose, Route, Step
 from muster.cluster.nodes import Counts, Mask
 from muster.cluster.pods import ACTIVE, GroupKey
 
@@ -31,6 +31,7 @@ VICTIMS = "victims"
 TIME = "time"
 SETTINGS = "settings"
 HOLDS = "holds"
+GRANTS = "grants"
 ENDLESS_PODS = "endless pods"
 
 
@@ -43,6 +44,7 @@ class Claimant(NamedTuple):
 
     queue: str
     priority: int
+    pool: str
 
 
 class Fit(NamedTuple):
@@ -90,13 +92,18 @@ class Cohort:
     key: Hashable
     queue: str
     purpose: Purpose
+    routes: tuple[Route, ...]
+    left: list[Route]
+    """The routes that it has yet to try. It stands in the fair order of the first one's pool."""
+    courting: int = 0
+    """The route on which it asks for a hold."""
     groups: list[Group] = field(default_factory=list)
     tried: bool = False
     """Whether its last try failed."""
     asleep_on: tuple[Hashable, ...] = ()
     note: str = ""
     """Why evictions would not help."""
-    search_after: Instant = 0.0
+    search_after: dict[str, Instant] = field(default_factory=dict)
     delayed: Wait | None = None
     """Set when only the pace of starts held it back."""
     least: Amounts = field(default_factory=dict)
@@ -112,6 +119,10 @@ class Cohort:
 
     def lacks(self, total: Mapping[str, float]) -> bool:
         return any(amount > total.get(resource, 0) for resource, amount in self.least.items())
+
+    @property
+    def route(self) -> Route:
+        return self.left[0] if self.left else self.routes[self.courting]
 
     @property
     def front(self) -> Group:
@@ -171,12 +182,12 @@ class Lines:
         """Rises when a cohort first fails, which gives its groups a reason."""
         self._asleep: dict[Hashable, dict[Cohort, None]] = {}
 
-    def update(self, group: Group, fair: bool, handicap: float) -> None:
+    def update(self, group: Group, routes: tuple[Route, ...], fair: bool, handicap: float) -> None:
         """Put the group where its latest assessment says, or take it out."""
-        step = group.step
+        step = group.step if routes else None
         key = rank = None
         if step is not None:
-            key = _signature(group, step, fair)
+            key = _signature(group, step, fair), routes, group.routes if group.dispatch else None
             running = group.count(*ACTIVE) if fair else 0
             elastic = step.purpose is Purpose.ELASTIC
             rank = Rank(elastic, -group.priority, running, group.submitted + handicap, len(group.key.name), group.key)
@@ -201,7 +212,9 @@ class Lines:
         if step is not None:
             cohort = self.cohorts.get(key)
             if cohort is None:
-                cohort = self.cohorts[key] = Cohort(key, group.queue, step.purpose, least=_least(group, step))
+                cohort = self.cohorts[key] = Cohort(
+                    key, group.queue, step.purpose, routes, list(routes), least=_least(group, step)
+                )
                 self._awake_list(cohort)[cohort] = None
             group.cohort = cohort
             for line in (cohort.groups, self.by_queue.setdefault(group.queue, [])):
@@ -238,9 +251,23 @@ class Lines:
             if isinstance(cause, Fit):
                 self._fits.setdefault(cause.under, set()).add(cause)
 
+    def pass_over(self, cohort: Cohort, *causes: Hashable) -> None:
+        """Its present route has failed. It sleeps once all have, but hears of the causes from now on."""
+        delayed = cohort.delayed if cohort.asleep_on else None
+        del cohort.left[:1]
+        self.sleep(cohort, *cohort.asleep_on, *causes)
+        cohort.delayed = delayed
+        if cohort.left:
+            self._awake_list(cohort)[cohort] = None
+
     def delay(self, cohort: Cohort, wait: Wait, until: Instant) -> None:
-        self.sleep(cohort, TIME)
-        cohort.delayed, self._delay_ends = wait, min(self._delay_ends, until)
+        self.pass_over(cohort, self.at(until))
+        cohort.delayed = wait
+
+    def at(self, instant: Instant) -> Hashable:
+        """A cause that comes true by then."""
+        self._delay_ends = min(self._delay_ends, instant)
+        return TIME
 
     def nudge(self, at: Instant) -> None:
         """The possible victims have changed."""
@@ -270,6 +297,7 @@ class Lines:
     def rouse(self, cohort: Cohort) -> None:
         self._unlist(cohort)
         cohort.hopeful, cohort.kept_out_by, cohort.needs_free_room = None, (), False
+        cohort.left += [route for route in cohort.routes if route not in cohort.left]
         self.wakes += cohort.purpose is not Purpose.REPAIR
         self._awake_list(cohort)[cohort] = None
 

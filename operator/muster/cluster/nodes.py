@@ -73,6 +73,8 @@ class Node:
     """`facts` adds its devices, by class."""
     devices: Amounts = field(default_factory=dict)
     pool: str = DEFAULT_POOL
+    also_selected_by: tuple[str, ...] = ()
+    """Younger policies."""
     used: Amounts = field(default_factory=dict)
     foreign: Amounts = field(default_factory=dict)
     pods: dict[str, Pod] = field(default_factory=dict)
@@ -143,6 +145,10 @@ class Nodes:
         self._rewrite(node)
         self.prune(node)
         return True
+
+    def move(self, node: Node, pool: str) -> None:
+        node.pool = pool
+        self._changed()
 
     def stock(self, classes: dict[str, Counts]) -> list[Node]:
         """Set how many devices of each class each node can reach. Returns the nodes that changed."""
@@ -218,7 +224,10 @@ class Nodes:
         return self.memo("present", lambda: self.where(lambda _: True))
 
     def in_pool(self, pool: str) -> Mask:
-        return self.memo(("pool", pool), lambda: self.where(lambda node: node.pool == pool))
+        def names() -> NDArray[np.str_]:
+            return np.array([node.pool if node and node.present else "" for node in self.slots], np.str_)
+
+        return self.memo(("pool", pool), lambda: np.asarray(self.memo("pools", names) == pool, np.bool_))
 
     def allocatable(self, resource: str) -> Counts:
         def compute() -> Counts:

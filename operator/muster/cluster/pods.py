@@ -87,6 +87,8 @@ class Traits(NamedTuple):
     queue_label: str
     stamp: Stamp | None
     life: Life
+    pool: str
+    """Empty without a node."""
 
     @property
     def kept(self) -> bool:
@@ -178,6 +180,7 @@ class Pod:
         "resource_version",
         "seniority",
         "shape",
+        "shard",
         "stamp",
         "started",
         "started_at",
@@ -218,6 +221,7 @@ class Pod:
         )
         self.ends_at = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
         self.started = pod.status.phase != "Pending"
+        self.shard = meta.annotations.shard
         self.nominated = pod.status.nominated_node_name
         self.stated = self.shape = shape
         """`shape` adds what its claims imply."""

@@ -5,22 +5,23 @@ from __future__ import annotations
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from muster.api import selector
 from muster.api.duration import Instant, parse_duration, parse_instant
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE
 from muster.api.quantity import Amounts, Portions, add, parse_all, parse_portions, parse_quota, units
-from muster.api.queue import QueueSpec, QueueStatus
+from muster.api.queue import PoolTerms, QueueSpec, QueueStatus
 from muster.api.reasons import Reason, Wait
 from muster.cluster.history import History
+from muster.cluster.pools import Pool
 from muster.cluster.resources import Resource
 
 MAX_DEPTH = 16
 
-Column = Literal["allocated", "wanted", "stuck", "groups"]
+Column = Literal["allocated", "wanted", "also_wanted", "stuck", "groups"]
 Part = tuple[str, str]
 """A part of what is allocated, counted apart as well."""
 
@@ -50,6 +51,8 @@ class Account:
     allocated: Amounts = field(default_factory=dict)
     wanted: Amounts = field(default_factory=dict)
     """Waiting pods that could start if there were room. With `allocated`, this is the demand."""
+    also_wanted: Amounts = field(default_factory=dict)
+    """The same, for pods that are counted under another pool, and could start here too."""
     stuck: Amounts = field(default_factory=dict)
     """Waiting pods that more room would not help."""
     groups: dict[str, int] = field(default_factory=dict)
@@ -71,6 +74,23 @@ class Account:
                 add(self.parts.setdefault(part, {}), amounts)
 
 
+class Terms(NamedTuple):
+    """A queue's terms in one pool."""
+
+    guaranteed: Amounts = {}
+    limit: Amounts = {}
+    weight: float = 1.0
+    scavenges: bool = False
+
+
+_NO_TERMS = PoolTerms()
+
+
+def _weight(spec: QueueSpec, pool: str) -> float:
+    given = spec.pools.get(pool, _NO_TERMS).weight
+    return spec.weight if given is None else given
+
+
 class Queue:
     """Also stands for a queue that work names but that does not exist, so that its use is known when it appears."""
 
@@ -78,11 +98,15 @@ class Queue:
         self.name = name
         self.resource: Resource[QueueSpec, QueueStatus] | None = None
         self.spec = QueueSpec()
-        self.guaranteed: Amounts = {}
+        self.terms: defaultdict[str, Terms] = defaultdict(Terms)
+        self.granted = [DEFAULT_POOL]
+        """The pools that it may use."""
+        self.shards: set[str] = set()
+        """Those in which it or its descendants may run."""
         self.limit: Amounts = {}
+        """Over all pools."""
         self.class_limits: dict[str, Portions] = {}
         self.namespace_selector: selector.Selector | None = None
-        self.scavenges = False
         self.min_runtime = 0.0
         self.max_runtime = math.inf
         self.draining_since: Instant | None = None
@@ -105,10 +129,24 @@ class Queue:
 
     def read_spec(self, spec: QueueSpec) -> None:
         self.spec = spec
-        self.guaranteed = parse_quota(spec.guaranteed)
         self.limit = parse_quota(spec.limit)
         self.class_limits = {name: parse_portions(each) for name, each in spec.priority_class_limits.items()}
         self.namespace_selector = selector.from_model(spec.namespace_selector) if spec.namespace_selector else None
+
+    def read_terms(self, pools: Mapping[str, Pool]) -> None:
+        self.granted = [
+            name for name in pools if name == DEFAULT_POOL or any(name in each.spec.pools for each in self.path)
+        ]
+        self.terms.clear()
+        own = parse_quota(self.spec.guaranteed)
+        for name in pools:
+            given, weights = self.spec.pools.get(name, _NO_TERMS), [_weight(each.spec, name) for each in self.path]
+            guaranteed = (
+                parse_quota(given.guaranteed) if given.guaranteed is not None else own if name == DEFAULT_POOL else {}
+            )
+            self.terms[name] = Terms(
+                guaranteed, parse_quota(given.limit), weights[0], self.fault is None and 0 in weights
+            )
 
     def stored_history(self, pool: str) -> History | None:
         status = self.resource.status.pools.get(pool) if self.resource else None
@@ -120,7 +158,7 @@ class Queue:
         except ValueError:  # Somebody else has written the status.
             return None
 
-    def resume(self, now: Instant, half_life: float | None) -> None:
+    def resume(self, now: Instant, half_lives: dict[str, float]) -> None:
         """Carry on from what an earlier leader stored."""
         assert self.resource is not None
         status = self.resource.status
@@ -128,7 +166,7 @@ class Queue:
             if status.draining_since and self.spec.state == "Draining":
                 self.draining_since = parse_instant(status.draining_since)
             for pool, stored in status.pools.items():
-                if half_life and (history := self.stored_history(pool)):
+                if (half_life := half_lives.get(pool)) and (history := self.stored_history(pool)):
                     history.advance(now, parse_quota(stored.allocated), half_life)
                     self.history[pool] = history
 
@@ -151,12 +189,15 @@ class Queues:
         self.version = 0
         """Rises when the tree or a spec changes."""
         self.stale = True
-        self.scavengers: list[Queue] = []
+        self.scavengers: dict[str, list[Queue]] = {}
+        """By pool."""
         self.usage_version = 0
         """Rises when what a queue holds or asks for changes."""
-        self.half_life: float | None = None
+        self.half_lives: dict[str, float] = {}
         self._terms: dict[str, object] = {}
         self._new: set[str] = set()
+        self.wanted: dict[str, str] = {}
+        """The queues that rules have given to waiting groups, and the parent for each if it is missing."""
         self.named(DEFAULT_QUEUE)
 
     def named(self, name: str) -> Queue:
@@ -183,23 +224,20 @@ class Queues:
         queue.own[pool].add(column, parts, amounts, times)
         shared = [part for part in parts if _counts_for_ancestors(part)]
         for each in queue.path:
-            if self.half_life and column == "allocated":
+            if self.half_lives and column == "allocated":
                 self._advance(each, pool, now)
             each.total[pool].add(column, shared, amounts, times)
 
     def _advance(self, queue: Queue, pool: str, now: Instant) -> None:
-        if self.half_life:
-            queue.history.setdefault(pool, History(now)).advance(now, queue.total[pool].allocated, self.half_life)
+        if half_life := self.half_lives.get(pool):
+            queue.history.setdefault(pool, History(now)).advance(now, queue.total[pool].allocated, half_life)
 
-    def _catch_up(self, queue: Queue, now: Instant, half_life: float | None) -> None:
+    def _catch_up(self, queue: Queue, now: Instant, half_lives: dict[str, float]) -> None:
         for pool in list(queue.total):
             self._advance(queue, pool, now)
         if queue.name in self._new and queue.resource:
-            queue.resume(now, half_life)
-        if half_life is None:
-            queue.history.clear()
-        else:
-            queue.history.setdefault(DEFAULT_POOL, History(now))
+            queue.resume(now, half_lives)
+        queue.history = {pool: queue.history.get(pool) or History(now) for pool in half_lives}
         if queue.spec.state != "Draining":
             queue.draining_since = None
         elif queue.draining_since is None:
@@ -211,14 +249,17 @@ class Queues:
         if queue and not queue.exists and all(account == Account() for account in queue.own.values()):
             del self.by_name[name]
             self._terms.pop(name, None)
+            self.wanted.pop(name, None)
 
-    def rebuild(self, now: Instant, half_life: float | None) -> list[str]:
+    def rebuild(self, now: Instant, pools: Mapping[str, Pool]) -> list[str]:
         """Link the tree again. Returns the queues whose work may now be judged differently."""
         for name in list(self.by_name):
             self.prune(name)
         queues = [self.by_name[name] for name in sorted(self.by_name)]
+        half_lives = {name: pool.half_life for name, pool in pools.items() if pool.half_life}
         for queue in queues:
-            self._catch_up(queue, now, half_life)
+            self._catch_up(queue, now, half_lives)
+            queue.shards = set()
             queue.children = []
             queue.total.clear()
             queue.share = {}
@@ -227,7 +268,9 @@ class Queues:
             else:
                 queue.path, queue.fault = [queue], Queue(queue.name).fault
         for queue in queues:
-            queue.scavenges = queue.fault is None and any(each.spec.weight == 0 for each in queue.path)
+            queue.read_terms(pools)
+            for each in queue.path:
+                each.shards |= {pools[name].shard for name in queue.granted}
             queue.min_runtime = parse_duration(next(filter(None, (each.spec.min_runtime for each in queue.path)), "0s"))
             ceilings = filter(None, (each.spec.max_runtime for each in queue.path))
             queue.max_runtime = min(map(parse_duration, ceilings), default=math.inf)
@@ -237,9 +280,9 @@ class Queues:
                 for each in queue.path:
                     each.total[pool].include(account)
         self.roots = [queue for queue in queues if queue.fault is None and len(queue.path) == 1]
-        self.stale, self.half_life = False, half_life
+        self.stale, self.half_lives = False, half_lives
         self._new.clear()
-        self.scavengers = [queue for queue in queues if queue.scavenges]
+        self.scavengers = {name: found for name in pools if (found := [q for q in queues if q.terms[name].scavenges])}
         self.version += 1
         self.usage_version += 1
         old = self._terms

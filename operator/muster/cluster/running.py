@@ -6,29 +6,28 @@ from muster.cluster.pods import ACTIVE, Pod
 
 class Running:
     def __init__(self) -> None:
-        self.by_queue: dict[str, dict[int, dict[Group, None]]] = {}
-        """The preemptible groups that run, by queue and priority."""
+        self.by_queue: dict[tuple[str, str], dict[int, dict[Group, None]]] = {}
+        """The preemptible groups that run, by pool and queue, and then by priority."""
         self.releasing: dict[str, Pod] = {}
         """Pods of any scheduler whose room is on its way to being free."""
 
     def update(self, group: Group) -> bool:
         """True if the group is or was a possible victim."""
-        old, new = group.listed_as, None
+        old, new = group.listed_as, tuple[tuple[str, str, int], ...]()
         for charge in group.charges:
-            if (charge.column, charge.what) == ("groups", "running"):
-                terms = next(
-                    (traits.stamp for traits in group.members if traits.state in ACTIVE and traits.stamp), group
-                )
-                new = (charge.queue, terms.priority) if terms.preemptible else None
+            if charge.what == "running":
+                active = [traits for traits in group.members if traits.state in ACTIVE]
+                if (terms := next((traits.stamp for traits in active if traits.stamp), group)).preemptible:
+                    new = tuple({(traits.pool, charge.queue, terms.priority): None for traits in active})
         if old != new:
-            if old:
-                priorities = self.by_queue[old[0]]
-                del priorities[old[1]][group]
-                if not priorities[old[1]]:
-                    del priorities[old[1]]
+            for pool, queue, priority in old:
+                priorities = self.by_queue[pool, queue]
+                del priorities[priority][group]
+                if not priorities[priority]:
+                    del priorities[priority]
                 if not priorities:
-                    del self.by_queue[old[0]]
-            if new:
-                self.by_queue.setdefault(new[0], {}).setdefault(new[1], {})[group] = None
+                    del self.by_queue[pool, queue]
+            for pool, queue, priority in new:
+                self.by_queue.setdefault((pool, queue), {}).setdefault(priority, {})[group] = None
             group.listed_as = new
         return bool(old or new)

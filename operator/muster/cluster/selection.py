@@ -1,10 +1,13 @@
-"""Which nodes a selector matches."""
+"""Which nodes a selector matches, and which have a taint."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from muster.api.objects import NodeSelector, NodeSelectorTerm, Requirement
+from muster.api.objects import NodeSelector, NodeSelectorTerm, Requirement, Taint, Toleration
 from muster.api.selector import Selector, holds
 from muster.cluster.nodes import Mask, Nodes
+from muster.cluster.shapes import Slot
 
 
 def _meeting(nodes: Nodes, requirement: Requirement) -> Mask:
@@ -42,3 +45,32 @@ def in_any_term(nodes: Nodes, selector: NodeSelector) -> Mask:
     for term in selector.node_selector_terms:
         mask |= in_term(nodes, term)
     return mask
+
+
+def in_slot(nodes: Nodes, slot: Slot) -> Mask:
+    mask = np.zeros(nodes.size, np.bool_)
+    for entry in slot.entries:
+        mask |= selected(nodes, entry)
+    return mask
+
+
+def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
+    return any(
+        each.effect in ("", taint.effect)
+        and each.key in ("", taint.key)
+        and (each.operator == "Exists" or (each.operator in ("", "Equal") and each.value == taint.value))
+        for each in tolerations
+    )
+
+
+def tainted(nodes: Nodes) -> dict[Taint, list[int]]:
+    """The nodes that have each taint."""
+
+    def compute() -> dict[Taint, list[int]]:
+        found: dict[Taint, list[int]] = {}
+        for node in nodes.by_name.values():
+            for taint in node.facts.taints:
+                found.setdefault(taint, []).append(node.index)
+        return found
+
+    return nodes.memo("tainted", compute)

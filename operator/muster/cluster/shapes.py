@@ -1,5 +1,6 @@
 """What a pod asks for, interned: batch pods come in few shapes, so most work is done once for each."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,6 +17,31 @@ from muster.api.requests import effective_request, is_sidecar, resize_is_infeasi
 from muster.api.selector import Selector
 
 
+class Slot(NamedTuple):
+    rule: str
+    entries: tuple[Selector, ...]
+    """A node must match one."""
+
+
+class Ruled(NamedTuple):
+    """What one pool's rules make of a pod."""
+
+    slots: tuple[Slot, ...] = ()
+    preemptible: bool | None = None
+    max_runtime: float = math.inf
+    strategy: str = ""
+    queue: str = ""
+    parent_queue: str = ""
+
+
+UNRULED = Ruled()
+
+
+@dataclass(frozen=True, eq=False)
+class Ruling:
+    by_pool: dict[str, Ruled]
+
+
 class NodeConstraints(NamedTuple):
     """The part of a shape that depends on nodes alone, so that its answer holds until a node changes."""
 
@@ -24,6 +50,10 @@ class NodeConstraints(NamedTuple):
     tolerations: tuple[objects.Toleration, ...]
     reaches: tuple[tuple[str, objects.NodeSelector], ...] = ()
     """The nodes from which each of its bound volumes and allocated devices can be reached, and what that is."""
+    ruling: Ruling | None = None
+
+    def ruled(self, pool: str) -> Ruled:
+        return self.ruling.by_pool.get(pool, UNRULED) if self.ruling else UNRULED
 
 
 class PodQuery(NamedTuple):
@@ -57,7 +87,7 @@ class Shape:
     priority: int
     priority_class: str
     may_preempt: bool
-    preemptible: bool
+    preemptible: bool | None
     constraints: NodeConstraints
     ports: tuple[objects.Port, ...]
     repels: tuple[Term, ...]
@@ -71,6 +101,8 @@ class Shape:
     """Set when no node can be chosen for such a pod."""
     claims: tuple[Hashable, ...] = ()
     """Enough about its volume and device claims that pods of one shape are interchangeable."""
+    unruled: "Shape | None" = None
+    """As it was before the policies' rules."""
 
     @property
     def awaits(self) -> list[PodQuery]:
@@ -193,7 +225,7 @@ class Shapes:
             spec.priority,
             spec.priority_class_name,
             spec.preemption_policy != "Never",
-            pod.metadata.annotations.preemptible != "false",
+            {"true": True, "false": False}.get(pod.metadata.annotations.preemptible or ""),
             NodeConstraints(
                 selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
             ),

@@ -60,7 +60,7 @@ class Tenancy:
             amounts[row] = min(request.get(resource, 0), CEILING)
         if cluster.queues.scavengers and pod.group and pod.traits and pod.ends_at is None:
             queue = cluster.queues.named((pod.traits.stamp or cluster.groups[pod.group]).queue)
-            if queue.scavenges and not cluster.budgets.covers(pod):
+            if queue.terms[pod.traits.pool].scavenges and not cluster.budgets.covers(pod):
                 self.notice[row] = eviction_grace(cluster, pod)
         return row
 

@@ -37,12 +37,12 @@ class Access(NamedTuple):
 
 def open_until(plan: Plan, end: Instant) -> tuple[Mask, Instant | None]:
     """The pool's nodes that stay available until then, and the latest window that this misses."""
-    nodes, pool = plan.cluster.nodes, plan.pool.name
+    nodes = plan.cluster.nodes
     closes, times = nodes.closing
     if not (missed := bisect_left(times, end)):
-        return nodes.in_pool(pool), None
+        return plan.territory, None
     last = times[missed - 1]
-    return nodes.memo(("open", pool, missed), lambda: nodes.in_pool(pool) & (closes > last)), last
+    return nodes.memo(("open", plan.route.pools, missed), lambda: plan.territory & (closes > last)), last
 
 
 def _waiting(group: Group) -> list[Pod]:
@@ -56,6 +56,7 @@ def _is_budgeted(plan: Plan, group: Group) -> bool:
 
 def _end(plan: Plan, group: Group) -> Instant:
     cluster = plan.cluster
+    group.take(plan.route)
     end = lifetimes.end_if_started(cluster, group, plan.now)
     if end == math.inf or _is_budgeted(plan, group):
         return math.inf
@@ -71,7 +72,7 @@ def goes_first(plan: Plan, group: Group, hold: Hold) -> bool:
     if group.queue == hold.queue:
         return (*ours[:2], *ours[3:]) < (*theirs[:2], *theirs[3:])  # However many of its pods run.
     queue = queues.named(group.queue)
-    if not queues.half_life and not any(each.guaranteed for each in queue.path):
+    if not queues.half_lives.get(plan.pool.name) and not any(plan.terms(each).guaranteed for each in queue.path):
         return False
     asked = quota.total_request(choose(step.need, step.asks, {}))
     other = queues.named(hold.queue)
@@ -79,7 +80,7 @@ def goes_first(plan: Plan, group: Group, hold: Hold) -> bool:
         return True
     # Otherwise queues whose jobs each take the whole pool would alternate, whatever their past use.
     return (
-        bool(queues.half_life)
+        bool(queues.half_lives.get(plan.pool.name))
         and plan.now >= group.submitted + plan.pool.hold_after
         and all(asked.get(resource, 0) >= amount for resource, amount in hold.asked.items())
         and _has_used_less(plan, queue, other)
@@ -96,13 +97,15 @@ def _has_used_less(plan: Plan, queue: Queue, other: Queue) -> bool:
 def access_of(plan: Plan, group: Group) -> Access:
     cluster, holds = plan.cluster, plan.cluster.holds.all
     if not holds and not cluster.nodes.closing[1]:
-        return Access(cluster.nodes.in_pool(plan.pool.name))
+        return Access(plan.territory)
     assert group.step is not None
-    end, scavenges = _end(plan, group), cluster.queues.named(group.queue).scavenges
+    end, scavenges = _end(plan, group), plan.terms(cluster.queues.named(group.queue)).scavenges
     nodes, window = open_until(plan, -math.inf if scavenges else end)
     if group.step.purpose is Purpose.REPAIR or group.held:
         holds = []
     holds = holds[: holds.index(group.hold)] if group.hold in holds else holds
+    pools = set(plan.route.pools)
+    holds = [hold for hold in holds if hold.room is None or not pools.isdisjoint(hold.route.pools)]
     respects = tuple(hold for hold in holds if not goes_first(plan, group, hold))
     gone = math.inf
     if scavenges and not _is_budgeted(plan, group):

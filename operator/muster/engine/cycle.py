@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from muster.api.duration import Instant
 from muster.cluster.cluster import Cluster
 from muster.engine.actions.allocate import allocate
+from muster.engine.actions.dispatch import dispatch
 from muster.engine.actions.proceed import proceed
 from muster.engine.actions.release import release
 from muster.engine.actions.repair import repair
@@ -23,8 +24,8 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
     revive(plan)
     settings, turns = cluster.queues.version, allocate(plan)
     # If a queue or the policy is edited, the plan's view of them is out of date.
-    while cluster.queues.version == settings:
-        urgent = proceed(plan) + repair(plan) + release(plan)
+    while cluster.queues.version == settings and not cluster.paused:
+        urgent = dispatch(plan) + proceed(plan) + repair(plan) + release(plan)
         upkeep(plan)
         turn = next(turns, None)
         yield urgent + (turn or [])
@@ -37,11 +38,5 @@ def has_work(cluster: Cluster) -> bool:
     """Whether another cycle would try anything."""
     lines = cluster.lines
     hopeful = lines.ceilings_stale or lines.usage_checked != cluster.queues.usage_version
-    return bool(
-        lines.awake
-        or lines.repairs
-        or cluster.to_release
-        or cluster.preparing
-        or hopeful
-        or cluster.holds.needs_upkeep(cluster.now)
-    )
+    due = lines.awake or lines.repairs or cluster.to_release or cluster.preparing or cluster.shards.homeless
+    return not cluster.paused and bool(due or hopeful or cluster.holds.needs_upkeep(cluster.now))

@@ -39,4 +39,13 @@ class Evict(NamedTuple):
     victims: tuple[Victim, ...]
 
 
-Decision = Bind | Prepare | Evict
+class Move(NamedTuple):
+    """Record a shard on the group, if its object is still at this version."""
+
+    group: GroupKey
+    shard: str
+    version: str
+    uids: tuple[str, ...] = ()
+
+
+Decision = Bind | Prepare | Evict | Move

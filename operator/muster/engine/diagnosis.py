@@ -6,7 +6,7 @@ import numpy as np
 
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group, Step
+from muster.cluster.groups import Group, Route, Step
 from muster.cluster.nodes import CEILING, Mask
 from muster.cluster.pods import Pod
 from muster.engine import quota, topology
@@ -15,6 +15,7 @@ from muster.engine.filters import NODE_FILTERS, ROOM_FILTERS, eligible
 from muster.engine.filters.verdict import Verdict
 from muster.engine.placement import main_ask, over_headroom, place_most
 from muster.engine.plan import Plan
+from muster.engine.victims.gauge import most_that_fit
 
 MOST_CAUSES = 5
 
@@ -33,16 +34,49 @@ def diagnose(plan: Plan, group: Group) -> Wait | None:
             asked = over_headroom(cluster, placed, quota.headroom(caps))
             return quota.over_limit_by(caps, asked) if asked else None
         left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]
-        causes = _causes(cluster, left[0], candidates)
-        if (closing := cluster.nodes.in_pool(plan.pool.name) & ~plan.candidates).any():
+        causes = _causes(cluster, left[0], plan.narrow(left[0], candidates))
+        if (closing := plan.territory & ~plan.candidates).any():
             words = "unavailable for maintenance before it would end"
             causes.append((Verdict(closing, f"is {words}", f"are {words}"), closing))
         sentences = [f"{len(placed):,} of {plural(step.need.size, 'pod fits', 'pods fit')}{domain}.", _counted(causes)]
+    if wait := _not_granted(plan, group):
+        return wait
+    if len(cluster.queues.named(group.queue).granted) > 1:
+        sentences[0] = f"In pool {plan.route.pool_of(left[0].shape)}, {sentences[0]}"
     sentences.append(_remedy(cluster, left, candidates))
     subject = "this pod" if step.need.size == 1 else "the gang"
     briefs = tuple(f"No room for {subject}: nodes {verdict.many}." for verdict, _ in causes)
     briefs = briefs or (f"No room for {subject}: there are no nodes.",)
     return Wait(Reason.UNSCHEDULABLE, " ".join(filter(None, sentences)), briefs)
+
+
+def _not_granted(plan: Plan, group: Group) -> Wait | None:
+    """Whether it would fit no pool that its queue may use even if that were empty, and would fit another."""
+    step, cluster = group.step, plan.cluster
+    assert step is not None
+    granted, nodes = cluster.queues.named(group.queue).granted, cluster.nodes
+    whole = {resource: nodes.allocatable(resource) for resource in nodes.free}
+
+    def would_fit(*pools: str) -> bool:
+        anywhere = plan.along(group, Route(plan.pool.name))
+        return (
+            most_that_fit(anywhere, step, np.any([nodes.in_pool(each) for each in pools], axis=0), whole)
+            >= step.need.size
+        )
+
+    if len(granted) == len(cluster.pools):
+        return None
+    route = plan.route
+    pool = (
+        None
+        if would_fit(*granted)
+        else next((p for p in cluster.pools if p not in granted and would_fit(p, *granted)), None)
+    )
+    plan.along(group, route)
+    message = (
+        f"It needs pool {pool}, which queue {group.queue} may not use. Ask an administrator to add it to spec.pools."
+    )
+    return Wait(Reason.POOL_NOT_ALLOWED, message) if pool else None
 
 
 def _best_domain(plan: Plan, step: Step) -> tuple[Mask, str]:
@@ -53,7 +87,7 @@ def _best_domain(plan: Plan, step: Step) -> tuple[Mask, str]:
     candidates, (codes, values) = topology.allowed(nodes, layout, plan.candidates), nodes.column(layout.required)
     if not candidates.any():
         return candidates, f"No node has the label {layout.required}, which the group's topology requires."
-    room = plan.ranking(main_ask(nodes, step)[0].pods[0], candidates, plan.pool.spec.placement).room.clip(min=0)
+    room = plan.ranking(main_ask(nodes, step)[0].pods[0], candidates, plan.placement).room.clip(min=0)
     best = int(np.bincount(codes, room + candidates / (nodes.size + 1)).argmax())
     which = "where its members run" if layout.homes else "the best domain"
     return candidates & (codes == best), f" in {layout.required}={values[best]}, {which}"

@@ -8,7 +8,8 @@ from muster.api.quantity import Amounts, add
 from muster.api.reasons import HOLDING, Reason, Wait
 from muster.cluster.assess import own_fault
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group, Purpose
+from muster.cluster.grants import GROUPS
+from muster.cluster.groups import Group, Purpose, Route
 from muster.cluster.lines import Cohort
 from muster.cluster.pods import Pod, State
 from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
@@ -21,8 +22,8 @@ from muster.engine.plan import Plan
 DIAGNOSES_PER_SECOND = 100
 POSITIONS = 100
 
-Claimed = dict[tuple[Queue, Part | None], Amounts]
-"""By queue and part, what the groups ahead would take if they had nodes."""
+Claimed = dict[tuple[Queue, Part | None, str], Amounts]
+"""By queue, part and pool, what the groups ahead would take if they had nodes."""
 
 
 class Story(NamedTuple):
@@ -43,7 +44,7 @@ class Story(NamedTuple):
 class Explainer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._diagnoses: dict[tuple[Cohort, Instant | None], tuple[int, Instant, Wait | None]] = {}
+        self._diagnoses: dict[tuple[Cohort, Route, Instant | None], tuple[int, Instant, Wait | None]] = {}
         self.outdated = False
         """Whether the last round of stories used a diagnosis older than the cluster."""
 
@@ -55,18 +56,20 @@ class Explainer:
         self._diagnoses = {key: known for key, known in self._diagnoses.items() if key[0].groups}
         for group in [group for group in cluster.waiting if group.cohort is None]:
             cluster.settle(now)
-            if group in cluster.waiting:
+            if group in cluster.waiting and group.led:
                 yield Story(group, group.fault, {})
         claimed: Claimed = {}
         for name in sorted(cluster.lines.by_queue):
             cluster.settle(now)
             for index, group in enumerate(order.line(plan, cluster.queues.named(name)), start=1):
                 cluster.settle(now)
-                if group.step is None:
+                if group.step is None or group.cohort is None:
                     continue
-                wait, beyond = group.fault or self._last_try(plan, group), dict[str, Wait]()
+                tries = ((self._last_try(plan.along(group, route), group), route) for route in group.cohort.routes)
+                wait, route = (group.fault, group.cohort.route) if group.fault else min(tries, key=_nearness)
+                beyond: dict[str, Wait] = {}
                 if wait and wait.reason is Reason.UNSCHEDULABLE:
-                    wait, beyond = _within_limits(plan, group, wait, claimed)
+                    wait, beyond = _within_limits(plan.along(group, route), group, wait, claimed)
                 if wait and group.cohort and group.cohort.note:
                     wait = Wait(wait.reason, f"{wait.message} {group.cohort.note}", wait.for_pods)
                 if wait and group.hold:
@@ -83,7 +86,7 @@ class Explainer:
         if block := admission.beyond_lookback(plan, group) or admission.blocked(plan, group, quota.caps(plan, group)):
             return block.wait
         access = backfill.access_of(plan, group)
-        key = cohort, access.window
+        key = cohort, plan.route, access.window
         known = self._diagnoses.get(key)
         if known is None or (
             known[0] != version and plan.now - known[1] >= len(self._diagnoses) / DIAGNOSES_PER_SECOND
@@ -91,10 +94,16 @@ class Explainer:
             with plan.confined(access.nodes):
                 known = self._diagnoses[key] = version, plan.now, diagnose(plan, group)
         self.outdated |= known[0] != version
-        if known[2] and self._cluster.queues.named(group.queue).scavenges:
+        if known[2] and plan.terms(self._cluster.queues.named(group.queue)).scavenges:
             brief = f"Queue {group.queue} is a scavenger, which runs only on idle room."
             return Wait(Reason.WAITING_FOR_IDLE_ROOM, f"{brief} {known[2].message}", (brief,))
         return known[2] or cohort.delayed or (_kept_out(group, access) if access.kept_out_by else None)
+
+
+def _nearness(tried: tuple[Wait | None, Route]) -> int:
+    """A group has one reason: that of the pool in which it came nearest to starting."""
+    nearest = Reason.RATE_LIMITED, Reason.CYCLE_LIMIT, Reason.HELD_FOR_OTHERS, Reason.UNSCHEDULABLE
+    return -1 if tried[0] is None else nearest.index(tried[0].reason) if tried[0].reason in nearest else len(nearest)
 
 
 def _kept_out(group: Group, access: backfill.Access) -> Wait:
@@ -117,12 +126,17 @@ def _within_limits(plan: Plan, group: Group, wait: Wait, claimed: Claimed) -> tu
     step, limits = group.step, quota.caps(plan, group)
     assert step is not None
     parts = {None, in_class(group.priority_class), None if group.preemptible else NOT_PREEMPTIBLE}
-    scopes = [(queue, part) for queue in plan.cluster.queues.named(group.queue).path for part in parts]
+    scopes = [
+        (queue, part, pool)
+        for queue in plan.cluster.queues.named(group.queue).path
+        for part in parts
+        for pool in ("", plan.pool.name)
+    ]
     if not limits:
         return wait, {}
 
     def caps() -> list[quota.Cap]:
-        ahead = (claimed.get((cap.queue, cap.part), {}).get(cap.resource, 0) for cap in limits)
+        ahead = (claimed.get(cap.scope, {}).get(cap.resource, 0) for cap in limits)
         return [cap._replace(used=cap.used + more) for cap, more in zip(limits, ahead, strict=True)]
 
     def claim(amounts: Amounts) -> None:
@@ -134,7 +148,7 @@ def _within_limits(plan: Plan, group: Group, wait: Wait, claimed: Claimed) -> tu
     gang = within(plan.cluster.nodes, step, quota.headroom(caps()))
     if gang is None:
         return quota.over_limit(caps(), step, counting_waiting=True), {}
-    claim(quota.total_request(gang) | {quota.GROUPS: not group.is_running})
+    claim(quota.total_request(gang) | {GROUPS: not group.is_running})
     beyond: dict[str, Wait] = {}
     chosen = set(gang)
     for ask in step.asks:

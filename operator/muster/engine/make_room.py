@@ -56,18 +56,18 @@ def revive(plan: Plan) -> None:
         lines.nudge(plan.now)
         lines.wake_if_due(plan.now)
         for claimant in lines.claimants():
-            if _sources(plan, claimant):
+            if _sources(plan.at(claimant.pool), claimant):
                 lines.wake(claimant)
     if lines.ceilings_stale:
         lines.ceilings_stale = False
-        for claimant in list(lines.ceilings):
-            ceilings.measure(plan, claimant, _sources(plan, claimant))
+        for claimant in [each for each in lines.ceilings if each.pool in plan.cluster.pools]:
+            ceilings.measure(plan.at(claimant.pool), claimant, _sources(plan.at(claimant.pool), claimant))
 
 
 def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
     cluster, step, cohort = plan.cluster, group.step, group.cohort
     assert step is not None and cohort is not None
-    claimant, nominees = Claimant(group.queue, group.priority), group.held
+    claimant, nominees = Claimant(group.queue, group.priority, plan.pool.name), group.held
     may_evict = group.may_preempt
     outranked = _outranked(plan, group, step) if may_evict else []
     # What is known of the possible victims does not count on these.
@@ -75,8 +75,8 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
     if not unusual:
         if not may_evict or not _sources(plan, claimant):
             return Outcome(causes=(claimant,) if may_evict else ())
-        if plan.now < cohort.search_after:
-            cluster.alarms.set(cohort.search_after, None)
+        if plan.now < cohort.search_after.get(plan.pool.name, 0.0):
+            cluster.alarms.set(cohort.search_after[plan.pool.name], None)
             return Outcome(causes=(VICTIMS,), note=cohort.note)
 
     causes: list[Hashable] = []
@@ -98,7 +98,7 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
                 cluster.alarms.set(search.next_chance, None)
         causes.append(VICTIMS)
 
-    cohort.search_after = plan.now + effort // 1000 * ceilings.REST_PER_THOUSAND
+    cohort.search_after[plan.pool.name] = plan.now + effort // 1000 * ceilings.REST_PER_THOUSAND
     if effort and claimant not in cluster.lines.ceilings:
         ceilings.measure(plan, claimant, _sources(plan, claimant))
     cluster.withdraw([pod.uid for pod in nominees])
@@ -126,7 +126,8 @@ def _outranked(plan: Plan, group: Group, step: Step) -> list[Group]:
             return plan.pool.spec.preemption.priority and other.priority < group.priority
         return reclaim.outranks(plan, group, queue, asked, cluster.queues.named(other.queue))
 
-    return [other for other in cluster.nominated if other.preemptible and not other.is_running and outranks(other)]
+    here = (other for other in cluster.nominated if other.cohort and other.cohort.route.pool == plan.pool.name)
+    return [other for other in here if other.preemptible and not other.is_running and outranks(other)]
 
 
 def _displace(plan: Plan, nominees: list[Group], result: Result, everywhere: bool) -> None:
@@ -207,7 +208,10 @@ def _commit(plan: Plan, group: Group, offer: Offer, result: Result) -> Evict | N
         whom = f"{kind} {group.key.name}" if other.key.namespace == group.key.namespace else "a job"
         reason, why = offer[:2]
         if queue.name != group.queue and not offer.relocate:
-            reason, why = "Reclaimed", "since a scavenger has only idle room" if queue.scavenges else reclaim.WHY
+            reason, why = (
+                "Reclaimed",
+                "since a scavenger has only idle room" if plan.terms(queue).scavenges else reclaim.WHY,
+            )
         if len(pods) == other.count(State.BOUND):
             # Its elastic pods go too, even if the plan that doomed them is dropped.
             pods += [pod for pod in other.pods(State.TERMINATING) if pod.uid in plan.cluster.ledger.doomed]

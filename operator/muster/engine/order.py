@@ -91,7 +91,7 @@ class FairOrder:
                 if group.cohort and group.cohort is not cohort and group.cohort.queue == leaf.name:
                     successors.append(group.cohort)
             for each in successors:
-                if each in self._cluster.lines.awake:
+                if each in self._cluster.lines.awake and each.route.pool == self._pool:
                     self._push(leaf, each)
             for queue in leaf.path:
                 if self._cohorts.get(queue) or self._children.get(queue):

@@ -9,7 +9,6 @@ from muster.api.fields import RateLimit
 from muster.api.quantity import add, format_amount
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.groups import Group
-from muster.cluster.lines import TIME
 from muster.cluster.pace import Bucket
 from muster.cluster.pods import Pod
 from muster.engine.plan import Plan
@@ -41,7 +40,7 @@ class Rate(NamedTuple):
 def _still_saving(group: Group) -> bool:
     """Nothing but tokens was in its way when it was last tried."""
     cohort = group.cohort
-    return cohort is not None and (cohort.groups[0] is group) and cohort.asleep_on in ((), (TIME,))
+    return cohort is not None and (cohort.groups[0] is group) and (not cohort.asleep_on or cohort.delayed is not None)
 
 
 def rates(plan: Plan, group: Group) -> list[Rate]:

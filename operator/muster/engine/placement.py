@@ -36,7 +36,7 @@ Where = Callable[[Pod], Mask]
 
 def place_most(attempt: Attempt, step: Step, headroom: Amounts, candidates: Mask) -> list[Pod]:
     """Place as much of the step as one greedy pass can."""
-    where, placement = _everyone(candidates), attempt.plan.pool.spec.placement
+    where, placement = _everyone(candidates), attempt.plan.placement
     asks = _hardest_first(attempt, step, where)[0] if len(step.asks) > 1 else step.asks
     return _greedy(attempt, step, asks, headroom, where, placement)
 
@@ -78,7 +78,7 @@ def _near(attempt: Attempt, step: Step, layout: Layout, candidates: Mask) -> Ite
     plan, nodes = attempt.plan, attempt.plan.cluster.nodes
     candidates, (main, least) = topology.allowed(nodes, layout, candidates), main_ask(nodes, step)
     pod, size = main.pods[0], step.need.size
-    room = plan.ranking(pod, candidates, plan.pool.spec.placement).room.clip(min=0)
+    room = plan.ranking(pod, candidates, plan.placement).room.clip(min=0)
     if any(key == HOST_LABEL and query in pod.matches for query, key in pod.shape.repels):
         room = room.clip(max=1)  # Its members keep off each other's nodes.
     measured = room if least else candidates.astype(np.int64)
@@ -134,9 +134,7 @@ def _together(plan: Plan, step: Step, codes: Counts, candidates: Mask) -> Iterat
 
 def roomy_domains(plan: Plan, asks: Sequence[Ask], needed: int, codes: Counts, candidates: Mask) -> list[int]:
     """The domains that may hold so many of these pods, the roomiest first."""
-    rooms = [
-        plan.ranking(ask.pods[0], candidates, plan.pool.spec.placement).room.clip(0, len(ask.pods)) for ask in asks
-    ]
+    rooms = [plan.ranking(ask.pods[0], candidates, plan.placement).room.clip(0, len(ask.pods)) for ask in asks]
     sums = [np.bincount(codes, room) for room in rooms]
     enough = np.sum([each.clip(max=len(ask.pods)) for each, ask in zip(sums, asks, strict=True)], axis=0) >= max(
         1, needed
@@ -173,7 +171,7 @@ def _place_within(attempt: Attempt, step: Step, headroom: Amounts, where: Where)
 
 def _hardest_first(attempt: Attempt, step: Step, where: Where) -> tuple[list[Ask], int]:
     """The asks with the fewest places first, and an upper bound on the pods that fit."""
-    plan, placement = attempt.plan, attempt.plan.pool.spec.placement
+    plan, placement = attempt.plan, attempt.plan.placement
     asks = step.asks if len(step.asks) == 1 else smallest_first(plan.cluster.nodes, step.asks)[::-1]
     places = [plan.ranking(ask.pods[0], where(ask.pods[0]), placement).places(step.need.size) for ask in asks]
     bound = sum(min(count, len(ask.pods)) for count, ask in zip(places, asks, strict=True))
@@ -183,7 +181,7 @@ def _hardest_first(attempt: Attempt, step: Step, where: Where) -> tuple[list[Ask
 
 
 def _orders(attempt: Attempt, step: Step, hardest: list[Ask]) -> Iterator[tuple[Sequence[Ask], Placement]]:
-    placement = attempt.plan.pool.spec.placement
+    placement = attempt.plan.placement
     unlike = len(hardest) > 1
     if unlike and step.has_choice:
         yield step.asks, placement
@@ -205,7 +203,9 @@ def _search(attempt: Attempt, pods: list[Pod], where: Where) -> Iterator[bool]:
     yield not pods
     if pods:
         start, pod = attempt.checkpoint(), pods[0]
-        for node in Ranking(attempt.plan.cluster, pod, where(pod), _PACK).alternatives(pod, SEARCH_WIDTH):
+        for node in Ranking(attempt.plan.cluster, pod, attempt.plan.narrow(pod, where(pod)), _PACK).alternatives(
+            pod, SEARCH_WIDTH
+        ):
             attempt.move(pod, node)
             yield from _search(attempt, pods[1:], where)
             attempt.roll_back(start)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, reduce
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -16,11 +16,11 @@ from muster.api.policy import Placement
 from muster.api.quantity import Amounts, Percent, Portions
 from muster.cluster import lifetimes
 from muster.cluster.cluster import Cluster
-from muster.cluster.groups import Group, Purpose
+from muster.cluster.groups import Group, Purpose, Route
 from muster.cluster.ledger import Promise, Stage
 from muster.cluster.nodes import NOTHING, Counts, Mask, Node
 from muster.cluster.pods import Pod, short_id
-from muster.cluster.queues import Queue
+from muster.cluster.queues import Queue, Terms
 from muster.engine.decisions import Bind, Prepare
 from muster.engine.ranking import Ranking
 from muster.engine.shares import update_shares
@@ -32,22 +32,60 @@ PREPARE_WITHIN = 600.0
 
 
 class Plan:
-    def __init__(self, cluster: Cluster, now: Instant) -> None:
+    """A cycle has one for each pool that it looks at."""
+
+    def __init__(
+        self, cluster: Cluster, now: Instant, pool: str = DEFAULT_POOL, others: dict[str, Plan] | None = None
+    ) -> None:
+        if others is None:
+            cluster.settle(now)
         self.cluster = cluster
         self.now = now
-        self.pool = cluster.pools[DEFAULT_POOL]
-        self.pace = cluster.paces[DEFAULT_POOL]
+        self.pool = cluster.pools[pool]
+        self.pace = cluster.paces[pool]
+        self.route, self.placement = Route(pool), self.pool.spec.placement
+        self._plans = {} if others is None else others
+        self._plans[pool] = self
         self._memo: dict[Hashable, Any] = {}
         self._memo_version = -1
         self._confined: Mask | None = None
         self._withheld = self._ranked_under = NOTHING
         self._ranking: Ranking | None = None
         self._ranked: tuple[Hashable, Mask | None, Placement | None, int] = (None, None, None, -1)
-        cluster.settle(now)
+
+    def at(self, pool: str) -> Plan:
+        return self._plans.get(pool) or Plan(self.cluster, self.now, pool, self._plans)
+
+    def along(self, group: Group, route: Route) -> Plan:
+        """The plan of the route's pool, set up for this group until the next call."""
+        plan = self.at(route.pool)
+        group.take(route)
+        if route.strategy != plan.route.strategy:
+            own = plan.pool.spec.placement
+            plan.placement = own.model_copy(update={"strategy": route.strategy}) if route.strategy else own
+        plan.route = route
+        return plan
+
+    def terms(self, queue: Queue) -> Terms:
+        return queue.terms[self.pool.name]
+
+    @property
+    def territory(self) -> Mask:
+        """The nodes of the route's pools."""
+        nodes, pools = self.cluster.nodes, self.route.pools
+        if len(pools) == 1:
+            return nodes.in_pool(pools[0])
+        return nodes.memo(("pools", pools), lambda: reduce(np.logical_or, map(nodes.in_pool, pools)))
+
+    def narrow(self, pod: Pod, candidates: Mask) -> Mask:
+        """To the pool of the pod's shape."""
+        if not self.route.elsewhere:
+            return candidates
+        return candidates & self.cluster.nodes.in_pool(self.route.pool_of(pod.shape))
 
     @property
     def candidates(self) -> Mask:
-        return self.cluster.nodes.in_pool(self.pool.name) if self._confined is None else self._confined
+        return self.territory if self._confined is None else self._confined
 
     @contextmanager
     def confined(self, candidates: Mask, withheld: dict[str, Counts] = NOTHING) -> Iterator[None]:
@@ -89,7 +127,7 @@ class Plan:
 
     def ranking(self, pod: Pod, candidates: Mask, placement: Placement) -> Ranking:
         """The last ranking serves again for a like pod, as long as only its own choices have changed the nodes."""
-        kind, version = (pod.shape, pod.matches, self.cluster.claims.hopeful), self.cluster.nodes.version
+        kind, version = (pod.shape, pod.matches, self.cluster.claims.hopeful, self.route), self.cluster.nodes.version
         last = self._ranked
         if (
             self._ranking is None
@@ -98,7 +136,7 @@ class Plan:
             or last[2] is not placement
             or self._ranked_under is not self.cluster.nodes.withheld
         ):
-            self._ranking = Ranking(self.cluster, pod, candidates, placement)
+            self._ranking = Ranking(self.cluster, pod, self.narrow(pod, candidates), placement)
             self._ranked, self._ranked_under = (kind, candidates, placement, version), self.cluster.nodes.withheld
         return self._ranking
 

@@ -8,9 +8,9 @@ from muster.api.names import ZONE_LABEL
 from muster.cluster.cluster import Cluster
 from muster.cluster.nodes import Counts, Floats, Mask, Nodes
 from muster.cluster.pods import Pod
-from muster.cluster.selection import in_term
+from muster.cluster.selection import in_term, tainted, tolerated
 from muster.cluster.shapes import Term
-from muster.engine.filters import spread, taints
+from muster.engine.filters import spread
 
 TAINTS, AFFINITY, SPREAD, PROVISIONING = 3, 2, 2, 10
 
@@ -32,8 +32,8 @@ def _of_nodes(nodes: Nodes, pod: Pod) -> list[Liking]:
             (AFFINITY, np.sum([in_term(nodes, t.preference) * t.weight for t in pod.shape.likes_nodes], axis=0))
         )
     score = np.zeros(nodes.size)
-    for taint, indexes in taints.tainted(nodes).items():
-        if taint.effect == "PreferNoSchedule" and not taints.tolerated(taint, pod.shape.constraints.tolerations):
+    for taint, indexes in tainted(nodes).items():
+        if taint.effect == "PreferNoSchedule" and not tolerated(taint, pod.shape.constraints.tolerations):
             score[indexes] -= 1
     return [*likings, (TAINTS, score)] if score.any() else likings
 

@@ -6,7 +6,9 @@ from muster.api.names import DEFAULT_POOL
 from muster.api.quantity import Amounts, add, format_amount, format_amounts
 from muster.api.queue import PastUsage, PoolStatus, QueueStatus
 from muster.api.reasons import plural
+from muster.cluster.cluster import Cluster
 from muster.cluster.queues import HELD, Queue
+from muster.engine.shares import update_shares
 
 # Between checkpoints, past use is rebuilt from the stored allocation. One is written for its own sake only when that
 # would be wrong by this part of the pool, and the last is this old.
@@ -14,18 +16,25 @@ CHECKPOINT_DRIFT = 0.01
 CHECKPOINT_AFTER = 300.0
 
 
+Capacities = dict[str, dict[str, float]]
+
+
 def _scarcest(queue: Queue, allocated: Amounts, pending: Amounts, capacity: dict[str, float]) -> str | None:
     """The resource that is nearest its limit or guarantee, or else the one it wants the largest part of the pool of."""
 
+    guaranteed: Amounts = {}
+    for terms in queue.terms.values():
+        add(guaranteed, terms.guaranteed)
+
     def pressure(resource: str) -> tuple[float, bool, str]:
-        bound = queue.limit.get(resource) or queue.guaranteed.get(resource) or capacity.get(resource) or 1
+        bound = queue.limit.get(resource) or guaranteed.get(resource) or capacity.get(resource) or 1
         return (allocated.get(resource, 0) + pending.get(resource, 0)) / bound, "/" in resource, resource
 
-    named = queue.limit.keys() | queue.guaranteed.keys() or (allocated.keys() | pending.keys()) - {"pods"}
+    named = queue.limit.keys() | guaranteed.keys() or (allocated.keys() | pending.keys()) - {"pods"}
     if not named:
         return None
     resource = max(named, key=pressure)
-    figures = allocated.get(resource, 0), queue.guaranteed.get(resource), queue.limit.get(resource)
+    figures = allocated.get(resource, 0), guaranteed.get(resource), queue.limit.get(resource)
     return f"{'/'.join('-' if each is None else format_amount(resource, each) for each in figures)} {resource}"
 
 
@@ -37,17 +46,28 @@ def _readiness(queue: Queue) -> tuple[str, str]:
             "What runs is left alone, but nothing more starts. Move the work to a child, or the children elsewhere."
         )
         return "WorkInParent", f"Queue {queue.name} has children and work of its own. {remedy}"
+    verdicts = [_guarantees(queue, pool) for pool in queue.terms] if queue.children else []
+    return min(filter(None, verdicts), default=("Ready", "The queue is in use."))
+
+
+def _guarantees(queue: Queue, pool: str) -> tuple[str, str] | None:
     promised: Amounts = {}
+    terms, where = queue.terms[pool], "" if pool == DEFAULT_POOL else f" in pool {pool}"
     for child in queue.children:
-        add(promised, child.guaranteed)
+        add(promised, child.terms[pool].guaranteed)
     for resource, amount in sorted(promised.items()):
-        if amount > (own := (queue.limit | queue.guaranteed).get(resource, amount)):
-            figures = f"{format_amount(resource, amount)} {resource}, more than its own {format_amount(resource, own)}"
+        if amount > (own := (queue.limit | terms.limit | terms.guaranteed).get(resource, amount)):
+            figures = (
+                f"{format_amount(resource, amount)} {resource}{where}, more than its own {format_amount(resource, own)}"
+            )
             remedy = "Under contention they are scaled down. Lower theirs, or raise its own."
             return "GuaranteesExceedParent", f"The children of queue {queue.name} are guaranteed {figures}. {remedy}"
-    if unbacked := sorted(promised.keys() - queue.guaranteed.keys()):
-        return "Ready", f"It has no guarantee of {unbacked[0]}, so its children cannot reclaim theirs from outside it."
-    return "Ready", "The queue is in use."
+    if unbacked := sorted(promised.keys() - terms.guaranteed.keys()):
+        return (
+            "Ready",
+            f"It has no guarantee of {unbacked[0]}{where}, so its children cannot reclaim theirs from outside it.",
+        )
+    return None
 
 
 def _drained(queue: Queue, groups: dict[str, int], allocated: Amounts) -> tuple[str, str]:
@@ -76,8 +96,14 @@ def _pool_status(
     return status.model_copy(update={"past_usage": PastUsage(at=format_instant(now), average=format_amounts(average))})
 
 
-def queue_status(queue: Queue, capacity: dict[str, float], half_life: float | None, now: Instant) -> QueueStatus:
-    """Shares must be up to date."""
+def measure_pools(cluster: Cluster) -> Capacities:
+    """Bring the shares up to date."""
+    for pool in cluster.pools:
+        update_shares(cluster, pool)
+    return {pool: cluster.nodes.capacity(pool) for pool in cluster.pools}
+
+
+def queue_status(cluster: Cluster, queue: Queue, capacities: Capacities, now: Instant) -> QueueStatus:
     assert queue.resource is not None
     allocated: Amounts = {}
     pending: Amounts = {}
@@ -105,9 +131,12 @@ def queue_status(queue: Queue, capacity: dict[str, float], half_life: float | No
         pending=format_amounts(pending),
         running_groups=groups.get("running", 0),
         pending_groups=groups.get("pending", 0),
-        usage=_scarcest(queue, allocated, pending, capacity),
+        usage=_scarcest(queue, allocated, pending, cluster.nodes.offered),
         pools={
-            pool: _pool_status(queue, pool, capacity, half_life, now) for pool in sorted({DEFAULT_POOL, *queue.total})
+            pool: _pool_status(queue, pool, capacity, cluster.queues.half_lives.get(pool), now)
+            for pool, capacity in capacities.items()
+            if pool in queue.granted or queue.total[pool].allocated or queue.share.get(pool)
         },
+        shards={name: each for name, each in queue.resource.status.shards.items() if name in cluster.shards.all},
         conditions=conditions,
     )

@@ -8,14 +8,12 @@ from muster.api.quantity import Amounts, Percent, add, format_amount
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.assess import account_of
 from muster.cluster.cluster import Cluster
+from muster.cluster.grants import GROUPS
 from muster.cluster.groups import Group, Step
 from muster.cluster.pods import Pod
 from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
 from muster.engine.choice import choose
 from muster.engine.plan import Plan
-
-GROUPS = "running groups"
-"""Stands for a resource in the cap that `maxRunningGroups` sets. No resource's name has a space."""
 
 
 class Cap(NamedTuple):
@@ -28,10 +26,12 @@ class Cap(NamedTuple):
     part: Part | None = None
     """The part of the queue's use that it limits. None: all."""
     relative: bool = False
+    pool: str = ""
+    """Empty: over all pools."""
 
     @property
-    def scope(self) -> tuple[Queue, Part | None]:
-        return self.queue, self.part
+    def scope(self) -> tuple[Queue, Part | None, str]:
+        return self.queue, self.part, self.pool
 
 
 def total_request(pods: Iterable[Pod]) -> Amounts:
@@ -49,30 +49,73 @@ def asked_by(step: Step) -> Amounts:
     return total
 
 
-def caps(plan: Plan, group: Group) -> list[Cap]:
+def _caps_in(plan: Plan, group: Group) -> list[Cap]:
     """The limits of the group's queue and its ancestors. Room held for the group itself does not count against it."""
-    found, name = [], group.priority_class
+    found, name, pool = [], group.priority_class, plan.pool.name
     for queue in plan.cluster.queues.named(group.queue).path:
+        terms = queue.terms[pool]
         for resource, limit in queue.limit.items():
             found.append(Cap(queue, resource, limit, queue.allocated(resource)))
+        for resource, limit in terms.limit.items():
+            found.append(Cap(queue, resource, limit, queue.total[pool].allocated.get(resource, 0), pool=pool))
         if name:
             inherited = {} if queue.children else plan.pool.class_limits.get(name, {})
             limits = inherited | queue.class_limits.get(name, {})
-            used = queue.total[plan.pool.name].parts.get(in_class(name), {})
+            used = queue.total[pool].parts.get(in_class(name), {})
             for resource, limit in plan.resolve(limits).items():
                 relative = isinstance(limits[resource], Percent)
-                found.append(Cap(queue, resource, limit, used.get(resource, 0), in_class(name), relative))
+                found.append(Cap(queue, resource, limit, used.get(resource, 0), in_class(name), relative, pool))
         if not group.preemptible:
-            used = queue.total[plan.pool.name].parts.get(NOT_PREEMPTIBLE, {})
-            found += [Cap(queue, r, amount, used.get(r, 0), NOT_PREEMPTIBLE) for r, amount in queue.guaranteed.items()]
+            used = queue.total[pool].parts.get(NOT_PREEMPTIBLE, {})
+            found += [Cap(queue, r, n, used.get(r, 0), NOT_PREEMPTIBLE, pool=pool) for r, n in terms.guaranteed.items()]
         if queue.spec.max_running_groups is not None and not group.is_running:
             running = sum(
                 account.groups.get(each, 0) for account in queue.total.values() for each in ("running", "nominated")
             )
             found.append(Cap(queue, GROUPS, queue.spec.max_running_groups, running - bool(group.held)))
-    if found and (held := total_request(group.held)):
-        return [cap._replace(used=cap.used - held.get(cap.resource, 0)) for cap in found]
+    if found and (held := group.held):
+        own = {"": total_request(held), pool: total_request(pod for pod in held if pod.node and pod.node.pool == pool)}
+        found = [cap._replace(used=cap.used - own[cap.pool].get(cap.resource, 0)) for cap in found]
     return found
+
+
+def caps(plan: Plan, group: Group) -> list[Cap]:
+    """A cap is weighed against the whole step, so one pool's is given credit for the members that go to the others."""
+    route, step = plan.route, group.step
+    if not route.elsewhere or step is None:
+        return _caps_in(plan, group)
+    found = []
+    for pool in dict.fromkeys(route.pools):
+        away = total_request(pod for pod in choose(step.need, step.asks, {}) if route.pool_of(pod.shape) != pool)
+        for cap in _caps_in(plan.at(pool), group):
+            if cap.pool:
+                found.append(cap._replace(used=cap.used - away.get(cap.resource, 0)))
+            elif pool == route.pool:
+                found.append(cap)
+    return found
+
+
+def exceeds_a_pool(plan: Plan, group: Group, pods: list[Pod]) -> bool:
+    """For a step that spans pools, and that may have been filled with other members than `caps` expected."""
+    for pool in set(plan.route.pools) if plan.route.elsewhere else ():
+        asked = total_request(pod for pod in pods if plan.route.pool_of(pod.shape) == pool)
+        if any(
+            cap.pool and cap.resource in asked and cap.used + asked[cap.resource] > cap.limit
+            for cap in _caps_in(plan.at(pool), group)
+        ):
+            return True
+    return False
+
+
+def is_granted(plan: Plan, group: Group, placed: list[Pod]) -> bool:
+    """Whether the shard's part of the limits that it shares with other shards covers these pods."""
+    cluster, more = plan.cluster, total_request(placed)
+    for pod in placed:
+        add(more, cluster.claims.devices.beyond_request(pod))
+    held = total_request(group.held)
+    more = {resource: amount - held.get(resource, 0) for resource, amount in more.items()}
+    more |= {} if group.is_running else {GROUPS: 0 if held else 1}
+    return cluster.grants.cover(cluster.queues.named(group.queue), plan.pool.shard, more, plan.now)
 
 
 def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:
@@ -80,7 +123,7 @@ def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:
     amount = pod.shape.request.get(cap.resource, 0)
     if pod.claims:
         amount += cluster.claims.devices.beyond_request(pod).get(cap.resource, 0)
-    if pod.group is None or not amount:
+    if pod.group is None or not amount or (cap.pool and pod.traits and pod.traits.pool != cap.pool):
         return 0
     queue, parts = account_of(cluster, pod)
     return amount if cap.queue in cluster.queues.named(queue).path and (cap.part is None or cap.part in parts) else 0
@@ -89,7 +132,7 @@ def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:
 def headroom(limits: Iterable[Cap]) -> Amounts:
     left: Amounts = {}
     for cap in limits:
-        left[cap.resource] = min(cap.limit - cap.used, left.get(cap.resource, cap.limit))
+        left[cap.resource] = min(cap.limit - cap.used, left.get(cap.resource, cap.limit - cap.used))
     return left
 
 
@@ -116,6 +159,8 @@ def over_limit_by(limits: list[Cap], asked: Mapping[str, int], *, counting_waiti
         return Wait(Reason.NOT_WITHIN_GUARANTEE, f"{rule}; {used} are taken, and this needs {needed}.", (f"{rule}.",))
     if cap.part:
         reason, scope = Reason.PRIORITY_CLASS_LIMIT, f" at priority class {cap.part[1]}"
+    if cap.pool and (not cap.part or len(cap.queue.granted) > 1):
+        scope += f" in pool {cap.pool}"
     rule = f"Queue {cap.queue.name} is limited to {limit} {cap.resource}{scope}"
     if asked[cap.resource] > cap.limit:
         rest = f", and this needs {needed}. Raise the limit, or ask for less."

@@ -48,7 +48,7 @@ def update_shares(cluster: Cluster, pool: str) -> None:
     demands: Demands = {}
     for root in cluster.queues.roots:
         _sum_demand(root, pool, demands)
-    weights = {queue: queue.spec.weight for queue in demands}
+    weights = {queue: queue.terms[pool].weight for queue in demands}
     _weigh_past(cluster, cluster.queues.roots, 1.0, capacity, pool, demands, weights)
     _hand_down(cluster.queues.roots, capacity, pool, demands, weights)
 
@@ -63,17 +63,17 @@ def _weigh_past(
     weights: dict[Queue, float],
 ) -> None:
     """Halve a queue's weight for each time over that it has used its due: its weight's part of the pool."""
-    half_life = cluster.queues.half_life
-    competing = sum(queue.spec.weight for queue in siblings if demands[queue])
+    half_life = cluster.queues.half_lives.get(pool)
+    competing = sum(queue.terms[pool].weight for queue in siblings if demands[queue])
     for queue in siblings:
         queue.excess[pool] = 0.0
-        own_due = due * queue.spec.weight / competing if demands[queue] and competing else 0.0
+        own_due = due * queue.terms[pool].weight / competing if demands[queue] and competing else 0.0
         queue.yardstick[pool] = {resource: own_due * capacity.get(resource, 0.0) for resource in demands[queue]}
         if half_life and own_due and pool in queue.history:
             past = queue.history[pool].as_of(cluster.now, queue.total[pool].allocated, half_life)
             # A guarantee of GPUs covers the CPU and memory that come with them.
-            resources = [r for r in queue.guaranteed or past if capacity.get(r)]
-            beyond = ((past.get(r, 0.0) - queue.guaranteed.get(r, 0)) / capacity[r] for r in resources)
+            resources = [r for r in queue.terms[pool].guaranteed or past if capacity.get(r)]
+            beyond = ((past.get(r, 0.0) - queue.terms[pool].guaranteed.get(r, 0)) / capacity[r] for r in resources)
             queue.excess[pool] = max([0.0, *beyond]) / own_due
             weights[queue] *= 0.5 ** min(queue.excess[pool], MOST_HALVINGS)
         _weigh_past(cluster, queue.children, own_due, capacity, pool, demands, weights)
@@ -82,14 +82,19 @@ def _weigh_past(
 def _sum_demand(queue: Queue, pool: str, demands: Demands) -> dict[str, float]:
     total: dict[str, float] = {}
     own = queue.own[pool]
-    parts: list[Mapping[str, float]] = [own.allocated, own.wanted]
+    parts: list[Mapping[str, float]] = [own.allocated, own.wanted, own.also_wanted]
     for child in queue.children:
         demand = _sum_demand(child, pool, demands)
-        parts += [demand] if child.spec.weight else []
+        parts += [demand] if child.terms[pool].weight else []
     for part in parts:
         for resource, amount in part.items():
             total[resource] = total.get(resource, 0.0) + amount
+    limits = [*queue.terms[pool].limit.items()]
     for resource, limit in queue.limit.items():
+        limits.append(
+            (resource, max(0, limit - queue.allocated(resource) + queue.total[pool].allocated.get(resource, 0)))
+        )
+    for resource, limit in limits:
         if total.get(resource, 0) > limit:
             total[resource] = float(limit)
     demands[queue] = total
@@ -103,7 +108,7 @@ def _hand_down(
         queue.share[pool] = {}
     for resource, capacity in room.items():
         asking = [queue for queue in siblings if resource in demands[queue]]
-        claims = [Claim(q.guaranteed.get(resource, 0), demands[q][resource], weights[q]) for q in asking]
+        claims = [Claim(q.terms[pool].guaranteed.get(resource, 0), demands[q][resource], weights[q]) for q in asking]
         for queue, share in zip(asking, divide(capacity, claims), strict=True):
             queue.share[pool][resource] = share
             # Where a queue gets all it asks for, its share is only its demand. Judged by that, one small notebook would
@@ -127,5 +132,5 @@ def saturation(allocated: dict[str, int], share: dict[str, float]) -> list[float
 
 def under_guarantee(queue: Queue, pool: str) -> bool:
     allocated = queue.total[pool].allocated
-    short = [allocated.get(resource, 0) < amount for resource, amount in queue.guaranteed.items() if amount]
+    short = [allocated.get(resource, 0) < amount for resource, amount in queue.terms[pool].guaranteed.items() if amount]
     return bool(short) and all(short)

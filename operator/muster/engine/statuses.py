@@ -1,15 +1,19 @@
 """What the status of a PodGroup or a SchedulingPolicy should say."""
 
 import math
+from collections import Counter
 
 from muster.api.duration import Instant, format_instant, parse_instant
 from muster.api.fields import find_condition, updated
 from muster.api.names import DEFAULT_POOL
 from muster.api.podgroup import EvictionMark, Phase, PodGroupStatus
 from muster.api.policy import PolicySpec, PolicyStatus
+from muster.api.quantity import format_amount, is_accelerator
 from muster.api.reasons import Wait, plural
 from muster.cluster.assess import members_wanted
+from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group
+from muster.cluster.nodes import Nodes
 from muster.cluster.pods import ACTIVE, UNPLACED, State, short_id
 from muster.cluster.pools import Pool
 from muster.cluster.resources import Resource
@@ -84,6 +88,7 @@ def group_status(group: Group, wait: Wait | None, position: int | None, now: Ins
         bound=bound,
         queue=group.queue,
         position=position,
+        shard=observed.shard,
         holding=True if group.hold else None,
         estimated_start=_estimate(group, observed.estimated_start, now),
         conditions=conditions,
@@ -98,12 +103,33 @@ def eviction_mark(group: Group, victim: Victim, now: Instant) -> EvictionMark:
     return EvictionMark(at=int(now), reason=victim.reason, message=victim.message, pods=sorted(map(short_id, uids)))
 
 
-def policy_status(policy: Resource[PolicySpec, PolicyStatus], now: Instant) -> PolicyStatus:
-    if policy.meta.name != DEFAULT_POOL:
-        reason, message = "NotInUse", f"Only the SchedulingPolicy named {DEFAULT_POOL} is in use."
-    elif fault := Pool(policy.meta.name, policy).fault:
-        reason, message = fault.reason, fault.message
-    else:
-        reason, message = "Ready", "The policy is in use."
-    old, generation = policy.status.conditions, policy.meta.generation
-    return PolicyStatus(conditions=[updated("Ready", reason == "Ready", reason, message, old, generation, now)])
+def _usage(nodes: Nodes, pool: str) -> str | None:
+    inside = nodes.in_pool(pool)
+    totals = {r: total for r in nodes.free if r != "pods" and (total := sum(nodes.allocatable(r)[inside].tolist()))}
+    used = {r: total - sum(nodes.free[r][inside].tolist()) for r, total in totals.items()}
+    resource = max(totals, key=lambda r: (used[r] / totals[r], is_accelerator(r), r == "cpu"), default=None)
+    return (
+        resource and f"{format_amount(resource, used[resource])}/{format_amount(resource, totals[resource])} {resource}"
+    )
+
+
+def policy_status(cluster: Cluster, pool: Pool, leader: str, now: Instant) -> PolicyStatus:
+    assert pool.resource is not None
+    nodes, reason, message = cluster.nodes, "Ready", "The policy is in use."
+    if pool.fault:
+        reason, message = pool.fault.reason, pool.fault.message
+    elif pool.selector is None and pool.name != DEFAULT_POOL:
+        reason, message = "NotInUse", "It selects no nodes. Give it a spec.nodeSelector."
+    old, generation = pool.resource.status.conditions, pool.resource.meta.generation
+    conditions = [updated("Ready", reason == "Ready", reason, message, old, generation, now)]
+    if lost := Counter(node.pool for node in nodes.by_name.values() if pool.name in node.also_selected_by):
+        message = (
+            f"Older policies keep {plural(lost.total(), 'node')} that this selects: {', '.join(sorted(lost)[:8])}."
+        )
+        conditions.append(updated("Overlap", True, "OlderPolicyWins", message, old, generation, now))
+    count = int(nodes.in_pool(pool.name).sum())
+    return PolicyStatus(nodes=count, usage=_usage(nodes, pool.name), leader=leader, conditions=conditions)
+
+
+def is_reconciled(policy: Resource[PolicySpec, PolicyStatus]) -> bool:
+    return any(each.observed_generation == policy.meta.generation for each in policy.status.conditions)

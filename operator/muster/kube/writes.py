@@ -1,4 +1,4 @@
-"""Every write that the scheduler makes. None leaves unless the Lease is held at that moment."""
+"""Every write that the scheduler makes. None leaves unless the term's Leases are held at that moment."""
 
 from typing import Any
 
@@ -12,15 +12,15 @@ from muster.api.names import STAMP_ANNOTATION
 from muster.api.podgroup import EvictionMark
 from muster.cluster.pods import Pod
 from muster.kube.client import JSON, MERGE_PATCH, STRATEGIC_PATCH, ApiError, Client
-from muster.kube.lease import Lease
+from muster.kube.election import Election
 
 
 class Writer:
-    def __init__(self, client: Client, lease: Lease) -> None:
-        self._client, self._lease = client, lease
+    def __init__(self, client: Client, election: Election) -> None:
+        self._client, self._election = client, election
 
     async def _send(self, method: str, path: str, body: Any, content_type: str = JSON) -> bytes:
-        self._lease.check()
+        self._election.check()
         return await self._client.send(method, path, body, content_type=content_type)
 
     async def bind(self, pod: Pod, node: str, stamp: str) -> None:
@@ -60,6 +60,14 @@ class Writer:
         body = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": meta.resource_version}}
         reply = await self._send("PATCH", kind.path(meta.namespace, meta.name) + part, body, MERGE_PATCH)
         return msgspec.json.decode(reply, type=objects.Object).metadata
+
+    async def create(self, kind: Kind[objects.Object], manifest: dict[str, Any]) -> None:
+        await self._send("POST", kind.path(manifest["metadata"].get("namespace", "")), manifest)
+
+    async def delete(self, kind: Kind[objects.Object], meta: objects.Meta) -> None:
+        """Unless it has changed since this version."""
+        options = {"preconditions": {"uid": meta.uid, "resourceVersion": meta.resource_version}}
+        await self._send("DELETE", kind.path(meta.namespace, meta.name), options)
 
     async def is_unbound(self, pod: Pod) -> bool:
         """Whether this very pod still exists and waits, read from the API server itself."""

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from muster.api.kinds import POD_GROUPS, PODS
-from muster.api.names import DEFAULT_POOL
 from muster.cluster.cluster import STUCK_AFTER, Cluster
 from muster.cluster.groups import Group
 from muster.cluster.ledger import Stage
+from muster.cluster.lifetimes import eviction_grace
 from muster.cluster.pods import Pod
 from muster.engine.decisions import Evict, Victim
 from muster.engine.statuses import eviction_mark
@@ -154,7 +154,7 @@ class Evictor:
 
     async def _evict(self, pod: Pod, must: bool) -> bool:
         """Only ever through the Eviction API: a refusal never leads to a plain delete."""
-        grace, tries = min(pod.life.grace, self._cluster.pools[DEFAULT_POOL].max_grace), 0
+        grace, tries = eviction_grace(self._cluster, pod), 0
         while pod.uid in self._cluster.ledger.doomed:
             error = await self._send(partial(self._writer.evict, pod, grace))
             if error is None or error.status == 404:

@@ -27,7 +27,7 @@ def application(scheduler: Scheduler) -> web.Application:
         return _answer("not up to date", [watch.kind.plural for watch in scheduler.watches if not watch.current])
 
     async def scrape(_: web.Request) -> web.Response:
-        metrics.LEADER.set(scheduler.lease.held)
+        metrics.LEADER.set(len(scheduler.election.mandate))
         metrics.WAITING_GROUPS.set(len(scheduler.cluster.waiting))
         for watch in scheduler.watches:
             metrics.CACHE_CURRENT.labels(watch.kind.plural).set(watch.current)

@@ -10,7 +10,7 @@ CYCLE_SECONDS = Histogram(
     "Time that a cycle spent deciding, without its pauses.",
     buckets=(0.0001, 0.001, 0.01, 0.1, 1, 10),
 )
-LEADER = Gauge("muster_leader", "1 while this process holds the Lease.")
+LEADER = Gauge("muster_leader", "How many shards this process leads.")
 WAITING_GROUPS = Gauge("muster_waiting_groups", "Groups that have pods without a node.")
 CACHE_CURRENT = Gauge("muster_cache_current", "1 while the kind is loaded and its watch works.", ["kind"])
 CACHE_AGE = Gauge("muster_cache_age_seconds", "Time since the kind's watch last heard from the API server.", ["kind"])

@@ -11,15 +11,11 @@ import time
 from typing import Any
 
 import kopf
-import msgspec
 from aiohttp import web
 
-from muster.api import objects
 from muster.api.kinds import POLICIES
 from muster.api.names import GROUP, VERSION
-from muster.api.policy import PolicySpec, PolicyStatus
-from muster.cluster.resources import read
-from muster.engine.statuses import policy_status
+from muster.engine.statuses import is_reconciled, policy_status
 from muster.kube.client import ApiError, Client
 from muster.kube.credentials import Credentials
 from muster.kube.lease import NotLeader
@@ -40,19 +36,28 @@ def _settings() -> kopf.OperatorSettings:
     return settings
 
 
-async def _reconcile_policy(scheduler: Scheduler, source: objects.Custom) -> None:
-    policy = read(source, PolicySpec, PolicyStatus)
-    while (status := policy_status(policy, time.time())) != policy.status:
+async def _reconcile_policy(scheduler: Scheduler, name: str, generation: int) -> None:
+    """Say whether this version of the spec is in force, once the scheduler's own books have it."""
+    cluster = scheduler.cluster
+    for waited in itertools.count():
+        pool = cluster.pools.get(name)
+        if pool is None or pool.resource is None or pool.resource.meta.generation < generation:
+            if waited > 40 and scheduler.current:  # It has been deleted.
+                return
+        elif is_reconciled(pool.resource):
+            return
         try:
-            if scheduler.may_write:
-                await scheduler.writer.status(POLICIES, policy.meta, status)
+            if pool and pool.resource and scheduler.may_write and cluster.shards.leads(pool.shard):
+                cluster.settle(time.time())
+                status = policy_status(cluster, pool, scheduler.election.identity, time.time())
+                await scheduler.writer.status(POLICIES, pool.resource.meta, status)
                 return
         except NotLeader:
             pass
         except ApiError as error:
             if error.status in (404, 409):  # A newer event is on its way.
                 return
-            log.warning("The status of SchedulingPolicy %s was not written: %s", policy.meta.name, error)
+            log.warning("The status of SchedulingPolicy %s was not written: %s", name, error)
             await asyncio.sleep(max(5.0, error.retry_after))
         await asyncio.sleep(0.25)
 
@@ -71,11 +76,9 @@ def _registry(scheduler: Scheduler, credentials: Credentials, running: asyncio.T
         return kopf.AiohttpSession(server=credentials.server, aiohttp_session=credentials.session())
 
     @kopf.on.event(GROUP, VERSION, POLICIES.plural, registry=registry)
-    async def reconcile(event: kopf.RawEvent, **_: Any) -> None:
-        if event["type"] != "DELETED":
-            await _reconcile_policy(
-                scheduler, msgspec.json.decode(msgspec.json.encode(event["object"]), type=objects.Custom)
-            )
+    async def reconcile(event: kopf.RawEvent, name: str | None, **_: Any) -> None:
+        if name and event["type"] != "DELETED":
+            await _reconcile_policy(scheduler, name, kopf.Body(event["object"]).metadata["generation"])
 
     @kopf.on.cleanup(registry=registry)
     async def finish_binds(**_: Any) -> None:

@@ -54,9 +54,16 @@ class Preparer:
             while True:
                 await asyncio.sleep(SWEEP_EVERY)
                 claims = self._cluster.claims
-                keys = list({key: None for pod in claims.abandoned.values() for key in claims.reserved(pod)})
-                if self._current():
-                    await asyncio.gather(*map(self._give_back, keys[: 4 * AT_ONCE]))
+                if not (claims.abandoned and self._current()):
+                    continue
+                keys = list({key: None for pod in self._abandoned().values() for key in claims.reserved(pod)})
+                await asyncio.gather(*map(self._give_back, keys[: 4 * AT_ONCE]))
+
+    def _abandoned(self) -> dict[str, Pod]:
+        """Another replica's plans are not in these books."""
+        self._cluster.settle(time.time())
+        pods, groups = self._cluster.claims.abandoned, self._cluster.groups
+        return {uid: pod for uid, pod in pods.items() if pod.group and groups[pod.group].led}
 
     def _preparing(self, uids: list[str]) -> list[Pod]:
         promises = self._cluster.ledger.promises
@@ -123,7 +130,8 @@ class Preparer:
 
     async def _give_back(self, key: Key) -> None:
         if claim := self._devices.claims.get(key):
-            rest = [each for each in claim.status.reserved_for if each.uid not in self._cluster.claims.abandoned]
+            abandoned = self._abandoned()
+            rest = [each for each in claim.status.reserved_for if each.uid not in abandoned]
             status = {"reservedFor": rest} if rest else dict.fromkeys(("reservedFor", "allocation", "devices"))
             try:
                 await self._writer.amend(DEVICE_CLAIMS, claim.metadata, {"status": status}, "/status")

@@ -12,19 +12,19 @@ import numpy as np
 from muster.api import objects
 from muster.api.duration import Instant
 from muster.api.fields import Condition
-from muster.api.kinds import NODES, POD_GROUPS, PODS, QUEUES, Kind
-from muster.api.names import DEFAULT_POOL, UNAVAILABLE_ANNOTATION
+from muster.api.kinds import NODES, POD_GROUPS, PODS, POLICIES, QUEUES, Kind
+from muster.api.names import DEFAULT_SHARD, UNAVAILABLE_ANNOTATION
 from muster.api.podgroup import PodGroupStatus
 from muster.api.reasons import Wait
 from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group
 from muster.cluster.ledger import Stage
 from muster.cluster.pods import UNPLACED, Pod
+from muster.cluster.pools import Pool
 from muster.cluster.queues import Queue
 from muster.engine.explain import POSITIONS, Explainer, Story
-from muster.engine.queue_status import queue_status
-from muster.engine.shares import update_shares
-from muster.engine.statuses import group_status
+from muster.engine.queue_status import Capacities, measure_pools, queue_status
+from muster.engine.statuses import group_status, is_reconciled, policy_status
 from muster.kube.writes import Writer
 from muster.service.binder import Binder
 from muster.service.outbox import Lane, Outbox, Write
@@ -64,7 +64,10 @@ def _only_shuffled(status: PodGroupStatus, observed: PodGroupStatus) -> bool:
 
 
 class Reporter:
-    def __init__(self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool]) -> None:
+    def __init__(
+        self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool], identity: str
+    ) -> None:
+        self._identity = identity
         self._cluster, self._writer, self._binder, self._current = cluster, writer, binder, current
         self.outbox = Outbox(binder)
         self._explainer = Explainer(cluster)
@@ -108,16 +111,34 @@ class Reporter:
         for key in touched:
             cluster.settle(now)
             group = cluster.groups.get(key)
-            if group and group not in cluster.waiting:
+            if group and group.led and group not in cluster.waiting:
                 self._report_group(group, None, None, now)
             yield
-        self._report_windows()
         cluster.settle(now)
-        update_shares(cluster, DEFAULT_POOL)
-        capacity = cluster.nodes.capacity(DEFAULT_POOL)
-        for queue in list(cluster.queues.by_name.values()):
-            self._report_queue(queue, capacity, now)
-            yield
+        for pool in cluster.pools.values():
+            if pool.resource and cluster.shards.leads(pool.shard):
+                self._report_policy(pool, now)
+        if cluster.shards.leads(DEFAULT_SHARD):
+            self._report_windows()
+            capacities = measure_pools(cluster)
+            for queue in list(cluster.queues.by_name.values()):
+                self._report_queue(queue, capacities, now)
+                yield
+
+    def _report_policy(self, pool: Pool, now: Instant) -> None:
+        """The figures, and the leader. A change of the spec is answered by the kopf handler."""
+        assert pool.resource is not None
+        meta, observed = pool.resource.meta, pool.resource.status
+        status = policy_status(self._cluster, pool, self._identity, now)
+        if status == observed:
+            self.outbox.cancel(meta.uid)
+        elif is_reconciled(pool.resource):
+            send = partial(self._writer.status, POLICIES, meta, status)
+            self._offer(
+                Lane.FIGURES if status.leader == observed.leader else Lane.RESOURCES,
+                meta.uid,
+                Write(meta.resource_version, send),
+            )
 
     def _report_windows(self) -> None:
         nodes = self._cluster.nodes
@@ -194,11 +215,11 @@ class Reporter:
             return
         self._cluster.touched[group.key] = None
 
-    def _report_queue(self, queue: Queue, capacity: dict[str, float], now: Instant) -> None:
+    def _report_queue(self, queue: Queue, capacities: Capacities, now: Instant) -> None:
         if queue.resource is None:
             return
         meta, observed = queue.resource.meta, queue.resource.status
-        status = queue_status(queue, capacity, self._cluster.queues.half_life, now)
+        status = queue_status(self._cluster, queue, capacities, now)
         if status == observed:
             self.outbox.cancel(meta.uid)
         else:

@@ -1,23 +1,26 @@
-"""The scheduler's life: follow the cluster always, and run cycles while the Lease is held."""
+"""The scheduler's life: follow the cluster always, and run cycles for the shards whose Leases are held."""
 
 import asyncio
 import contextlib
 import gc
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from muster.api.names import DEFAULT_POOL, DEFAULT_SHARD
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
-from muster.engine.decisions import Bind, Prepare
+from muster.engine.decisions import Bind, Evict, Move, Prepare
 from muster.kube.client import Client
-from muster.kube.lease import Lease, NotLeader
+from muster.kube.election import Election
+from muster.kube.lease import NotLeader
 from muster.kube.watch import Watch
 from muster.kube.writes import Writer
-from muster.service import metrics
+from muster.service import metrics, nursery
 from muster.service.binder import Binder
+from muster.service.coordinator import Coordinator
 from muster.service.evictor import Evictor
 from muster.service.pacing import Pacer
 from muster.service.preparer import Preparer
@@ -29,19 +32,24 @@ FINISH_WITHIN = 20.0
 """Seconds for the gangs being bound after SIGTERM: inside a pod's default grace period."""
 
 
+Takers = dict[type, Callable[[Any], None]]
+
+
 @dataclass(frozen=True)
 class Options:
     listen: tuple[str, int]
     scheduler_names: tuple[str, ...]
     lease_duration: int
     watch_timeout: int
+    keep_empty_queues: float
 
 
 class Scheduler:
     def __init__(self, client: Client, options: Options) -> None:
         self.cluster = Cluster()
-        self.lease = Lease(client, DEFAULT_SHARD, options.lease_duration)
-        self.writer = Writer(client, self.lease)
+        self.options = options
+        self.election = Election(client, options.lease_duration, lambda: self.cluster.shards.all, lambda: self.current)
+        self.writer = Writer(client, self.election)
         self._wake = asyncio.Event()
         self._stopping = asyncio.Event()
         feeds = Intake(self.cluster, options.scheduler_names).feeds
@@ -49,6 +57,7 @@ class Scheduler:
             Watch(client, kind, feed, self._wake.set, options.watch_timeout) for kind, feed in feeds.items()
         ]
         self._leading = False
+        self._last_term_ended = 0.0
 
     @property
     def current(self) -> bool:
@@ -56,7 +65,7 @@ class Scheduler:
 
     @property
     def may_write(self) -> bool:
-        return self._leading and self.lease.held and self.current
+        return self._leading and self.election.valid and self.current
 
     def stop(self) -> None:
         self._stopping.set()
@@ -66,50 +75,66 @@ class Scheduler:
         """Returns after `stop`."""
         try:
             # First, so that the first listing is already one made as the leader.
-            await self.lease.try_once()
+            await self.election.poll()
             async with asyncio.TaskGroup() as tasks:
-                watching = [tasks.create_task(watch.run()) for watch in self.watches]
+                following = [tasks.create_task(each.run()) for each in self.watches]
+                following.append(tasks.create_task(self.election.run()))
                 while await self._stand_by():
                     await self._lead()
-                for task in watching:
+                for task in following:
                     task.cancel()
         finally:
-            await self.lease.release()
+            await self.election.give_up(everything=True)
+
+    async def _pause(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), 0.05)
 
     async def _stand_by(self) -> bool:
-        """Keep the books up to date until the Lease is ours. False when told to stop."""
-        if not self.lease.held:
-            log.info("Standing by for the Lease.")
-        while not self._stopping.is_set() and not self.lease.held and not await self.lease.try_once():
+        """Keep the books up to date until some Lease is ours. False when told to stop."""
+        await self.election.give_up()
+        if not self.election.mandate:
+            log.info("Standing by for a Lease.")
+        while not self._stopping.is_set() and not self.election.mandate:
             if self.current:
                 self.cluster.settle(time.time())
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), self.lease.poll_interval)
+            await self._pause()
         return not self._stopping.is_set()
 
     async def _lead(self) -> None:
-        log.info("Leading as %s.", self.lease.identity)
+        """A term lasts as long as the set of shards. Another begins from what the API server knows, as after a
+        restart."""
+        cluster, election, current = self.cluster, self.election, lambda: self.current
+        term = election.term = election.mandate
+        log.info("Leading %s as %s.", ", ".join(sorted(term)), election.identity)
+        cluster.lead(frozenset(term))
         for watch in self.watches:
-            watch.list_again(unless_since=self.lease.acquired_at)
-        binder = Binder(self.cluster, self.writer, self._wake.set)
-        reporter = Reporter(self.cluster, self.writer, binder, lambda: self.current)
-        evictor = Evictor(self.cluster, self.writer, reporter, lambda: self.current, self._wake.set)
-        preparer = Preparer(self.cluster, self.writer, lambda: self.current, self._wake.set)
+            watch.list_again(unless_since=max(self._last_term_ended, *term.values()))
+        binder = Binder(cluster, self.writer, self._wake.set)
+        reporter = Reporter(cluster, self.writer, binder, current, election.identity)
+        evictor = Evictor(cluster, self.writer, reporter, current, self._wake.set)
+        preparer = Preparer(cluster, self.writer, current, self._wake.set)
+        coordinator = Coordinator(cluster, self.writer, current)
+        takers: Takers = {
+            Bind: binder.submit,
+            Prepare: preparer.submit,
+            Evict: evictor.submit,
+            Move: coordinator.submit,
+        }
         self._leading = True
         try:
             async with asyncio.TaskGroup() as tasks:
                 helpers = [
-                    tasks.create_task(each)
-                    for each in (
-                        self.lease.keep(),
-                        evictor.run(),
-                        preparer.run(),
-                        reporter.run(),
-                        reporter.outbox.run(),
-                    )
+                    tasks.create_task(each.run())
+                    for each in (evictor, preparer, coordinator, reporter, reporter.outbox)
                 ]
-                cycles = tasks.create_task(self._cycles(binder, evictor, preparer))
-                await self._stopping.wait()
+                helpers.append(
+                    tasks.create_task(nursery.tend(cluster, self.writer, current, self.options.keep_empty_queues))
+                )
+                cycles = tasks.create_task(self._cycles(binder, takers))
+                while not self._stopping.is_set() and election.mandate == term:
+                    await self._pause()
+                election.check()
                 cycles.cancel()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(binder.finish(), FINISH_WITHIN)
@@ -118,11 +143,11 @@ class Scheduler:
         except* NotLeader:
             log.warning("Lost the Lease. Nothing is written until it is won again.")
         finally:
-            self._leading = False
+            self._leading, self._last_term_ended, election.term = False, time.monotonic(), {}
             binder.abandon()
-            self.cluster.forget_plans()
+            cluster.forget_plans()
 
-    async def _cycles(self, binder: Binder, evictor: Evictor, preparer: Preparer) -> None:
+    async def _cycles(self, binder: Binder, takers: Takers) -> None:
         cluster = self.cluster
         while not self.current:
             await self._wait(None)
@@ -134,10 +159,10 @@ class Scheduler:
             if self.current:
                 cluster.settle(time.time())
                 if has_work(cluster):
-                    await self._cycle(binder, evictor, preparer)
+                    await self._cycle(binder, takers)
                     await asyncio.sleep(0)
                     continue
-            period, alarm = cluster.pools[DEFAULT_POOL].period, cluster.next_alarm
+            period, alarm = min(pool.period for pool in cluster.pools.values()), cluster.next_alarm
             await self._wait(max(0.002, min(period, alarm - time.time())))
 
     async def _wait(self, seconds: float | None) -> None:
@@ -146,16 +171,11 @@ class Scheduler:
             async with asyncio.timeout(seconds):
                 await self._wake.wait()
 
-    async def _cycle(self, binder: Binder, evictor: Evictor, preparer: Preparer) -> None:
+    async def _cycle(self, binder: Binder, takers: Takers) -> None:
         pacer = Pacer()
         for decisions in run_cycle(self.cluster, time.time()):
             for decision in decisions:
-                if isinstance(decision, Bind):
-                    binder.submit(decision)
-                elif isinstance(decision, Prepare):
-                    preparer.submit(decision)
-                else:
-                    evictor.submit(decision)
+                takers[type(decision)](decision)
             if binder.full or pacer.due:
                 await pacer.breathe(binder.catch_up() if binder.full else None)
                 if not self.current:

@@ -7,20 +7,23 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import count, islice
 
+import msgspec
 from msgspec.structs import replace
 
 from muster.api import kinds, objects
 from muster.api.devices import ClaimStatus, Consumer
 from muster.api.duration import Instant
 from muster.api.kinds import Kind
-from muster.api.names import DEFAULT_POOL, SCHEDULER
+from muster.api.names import SCHEDULER
 from muster.api.stamp import write_stamp
 from muster.api.storage import PersistentVolume, Reference, VolumeSpec
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
+from muster.cluster.lifetimes import eviction_grace
 from muster.cluster.pods import GroupKey, Pod
+from muster.engine import offspring
 from muster.engine.cycle import has_work, run_cycle
-from muster.engine.decisions import Bind, Evict, Prepare
+from muster.engine.decisions import Bind, Decision, Evict, Prepare
 from muster.simulator.record import Record
 from muster.simulator.scenario import Scenario, Workload
 
@@ -65,6 +68,9 @@ class Simulation:
             while events and events[0][0] <= self.now:
                 heapq.heappop(events)[2]()
             cluster.settle(self.now)
+            for manifest in offspring.missing(cluster):
+                self._put(kinds.QUEUES, msgspec.json.decode(msgspec.json.encode(manifest), type=objects.Custom))
+                cluster.settle(self.now)
             while has_work(cluster):
                 for decisions in run_cycle(cluster, self.now):
                     for decision in decisions:
@@ -151,14 +157,14 @@ class Simulation:
 
     # Decisions
 
-    def _carry_out(self, decision: Bind | Prepare | Evict) -> None:
+    def _carry_out(self, decision: Decision) -> None:
         pods = [self.cluster.pods[uid] for uid in decision.uids]
         if isinstance(decision, Bind):
             self._bind(pods)
         elif isinstance(decision, Prepare):
             for pod in pods:
                 self._prepare(pod)
-        else:
+        elif isinstance(decision, Evict):
             for victim in decision.victims:
                 self._evict([self.cluster.pods[uid] for uid in victim.uids], victim.reason)
 
@@ -209,9 +215,8 @@ class Simulation:
     def _evict(self, pods: list[Pod], reason: str) -> None:
         pods = [pod for pod in pods if pod.ends_at is None]
         self.record.evicted(pods, reason, self.now)
-        longest = self.cluster.pools[DEFAULT_POOL].max_grace
         for pod in pods:
-            (source, workload), gone = self._pods[pod.uid], self.now + min(pod.life.grace, longest)
+            (source, workload), gone = self._pods[pod.uid], self.now + eviction_grace(self.cluster, pod)
             metadata = replace(source.metadata, deletion_timestamp=datetime.fromtimestamp(gone, UTC))
             self._store(replace(source, metadata=metadata), workload)
             self._at(metadata.deletion_timestamp.timestamp(), partial(self._end, [pod.uid]))  # type: ignore[union-attr]

@@ -1,5 +1,6 @@
-"""Give the waiting groups their turns, in fair order."""
+"""Give the waiting groups their turns, in each pool's fair order."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from muster.cluster.lines import Cohort
@@ -9,7 +10,8 @@ from muster.engine.order import FairOrder
 from muster.engine.plan import Plan
 from muster.engine.turn import take_turn
 
-# A cycle ends after this many pods, so that under a long backlog new arrivals still get their place in the order.
+# A pool's part of a cycle ends after this many pods, so that under a long backlog new arrivals still get their place in
+# the order.
 PODS_PER_CYCLE = 1000
 # When room comes free in mid-cycle the order begins again, for those ahead who had failed. Under constant churn that
 # could go on for ever, so it is done only this often without a decision in between.
@@ -17,24 +19,19 @@ RESTARTS = 4
 
 
 def allocate(plan: Plan) -> Iterator[list[Decision]]:
-    lines = plan.cluster.lines
-    budget, restarts = PODS_PER_CYCLE, 0
+    lines, started, restarts = plan.cluster.lines, Counter[str](), 0
     while True:
         wakes, suitors = lines.wakes, reserve.suitors(plan)
-        for cohort in _in_order(plan, suitors):
-            if cohort in lines.awake:
-                decisions = take_turn(plan, cohort.front)
-                budget -= sum(len(decision.uids) for decision in decisions)
-                restarts = 0 if decisions else restarts
-                if cohort in lines.suitors and cohort not in lines.awake:
+        for pool, cohort in _in_order(plan, suitors, started):
+            decisions = take_turn(plan, cohort.front) if cohort in lines.awake else []
+            if cohort in lines.suitors and cohort not in lines.awake:
+                if cohort.route.pool == pool:
                     reserve.court(plan, cohort)
-                yield decisions
-            elif cohort in lines.suitors:
-                reserve.court(plan, cohort)
-                yield []
-            if budget <= 0:
-                lines.recruiting |= bool(suitors)
-                return
+                else:
+                    lines.recruiting = True
+            started[pool] += sum(len(decision.uids) for decision in decisions)
+            restarts = 0 if decisions else restarts
+            yield decisions
             if lines.wakes != wakes and restarts < RESTARTS:
                 restarts += 1
                 lines.recruiting |= bool(suitors)
@@ -43,8 +40,18 @@ def allocate(plan: Plan) -> Iterator[list[Decision]]:
             return
 
 
-def _in_order(plan: Plan, suitors: list[Cohort]) -> Iterator[Cohort]:
+def _in_order(plan: Plan, suitors: list[Cohort], started: Counter[str]) -> Iterator[tuple[str, Cohort]]:
     """Scavengers go last, wherever they are in the tree."""
-    queues, awake = plan.cluster.queues, plan.cluster.lines.awake
-    yield from FairOrder(plan, [*(each for each in awake if not queues.named(each.queue).scavenges), *suitors])
-    yield from FairOrder(plan, [each for each in awake if queues.named(each.queue).scavenges])
+    queues, lines = plan.cluster.queues, plan.cluster.lines
+    for pool in list(plan.cluster.pools):
+        here = [each for each in {**lines.awake, **dict.fromkeys(suitors)} if each.route.pool == pool and each.groups]
+        for scavenging in (False, True) if here else ():
+            cohorts = [
+                each for each in here if each.groups and queues.named(each.queue).terms[pool].scavenges == scavenging
+            ]
+            for cohort in FairOrder(plan.at(pool), cohorts) if cohorts else ():
+                if started[pool] >= PODS_PER_CYCLE:
+                    lines.recruiting |= bool(suitors)
+                    break
+                if cohort.route.pool == pool:
+                    yield pool, cohort

@@ -12,7 +12,7 @@ from muster.engine.victims.units import size_of
 
 
 def sources(plan: Plan, queue: Queue, priority: int) -> list[Source]:
-    if not plan.pool.spec.preemption.consolidate or queue.scavenges:
+    if not plan.pool.spec.preemption.consolidate or plan.terms(queue).scavenges:
         return []
     # A pod that is recreated in a closed or broken queue would not start again.
     queues = (each for each in plan.cluster.queues.by_name.values() if not each.fault and not each.children)

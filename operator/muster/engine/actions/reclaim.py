@@ -23,7 +23,7 @@ def _lasting(plan: Plan, queue: Queue) -> Amounts:
 
     def compute() -> Amounts:
         total: Amounts = {}
-        others = [each for each in plan.cluster.queues.scavengers if queue in each.path]
+        others = [each for each in plan.cluster.queues.scavengers.get(plan.pool.name, ()) if queue in each.path]
         accounts = [(queue.total[plan.pool.name], 1), *((each.own[plan.pool.name], -1) for each in others)]
         for account, sign in accounts:
             add(total, account.allocated, sign)
@@ -51,8 +51,8 @@ def _above(plan: Plan, queue: Queue, due: Mapping[str, float]) -> dict[str, floa
 def _borrowers(plan: Plan, siblings: list[Queue], by_share: bool) -> Iterator[tuple[Queue, Excess]]:
     """Each sibling that is above its due, with every queue in its subtree that is too, all the way down."""
     for queue in siblings:
-        excess = _above(plan, queue, queue.guaranteed)
-        if queue.scavenges or not _lasting(plan, queue) or (queue.guaranteed and not excess):
+        excess = _above(plan, queue, plan.terms(queue).guaranteed)
+        if plan.terms(queue).scavenges or not _lasting(plan, queue) or (plan.terms(queue).guaranteed and not excess):
             continue
         if by_share and not (excess := _above(plan, queue, plan.share(queue))):
             continue
@@ -65,9 +65,9 @@ def _borrowers(plan: Plan, siblings: list[Queue], by_share: bool) -> Iterator[tu
 def _lenders(plan: Plan, leaf: Queue, asked: Amounts | None, held: Amounts) -> Excess:
     mode, found = plan.pool.spec.preemption.reclaim, Excess()
     guaranteed_below, within_share = True, mode == "FairShare"
-    for side in () if mode == "Never" or leaf.scavenges else leaf.path:
-        covered = _within(plan, side, side.guaranteed, asked, held)
-        guaranteed_below = guaranteed_below and (covered or not side.guaranteed)
+    for side in () if mode == "Never" or plan.terms(leaf).scavenges else leaf.path:
+        covered = _within(plan, side, plan.terms(side).guaranteed, asked, held)
+        guaranteed_below = guaranteed_below and (covered or not plan.terms(side).guaranteed)
         if within_share and not covered:
             # In every resource, or two queues that are each above their share of something would evict each other.
             share = dict.fromkeys(asked or (), 0.0) | plan.share(side)
@@ -88,16 +88,18 @@ def _borrowers_beside(plan: Plan, side: Queue, by_share: bool) -> list[tuple[Que
 
 def outranks(plan: Plan, group: Group, queue: Queue, asked: Amounts, other: Queue) -> bool:
     """Whether work of the other queue would be reclaimed for this, were it running."""
-    if other.scavenges:
-        return not queue.scavenges
+    if plan.terms(other).scavenges:
+        return not plan.terms(queue).scavenges
     return other in _lenders(plan, queue, asked, quota.total_request(group.held))
 
 
 def guaranteed_against(plan: Plan, queue: Queue, asked: Amounts, other: Queue) -> bool:
     """Whether the request is within the guarantees that the other queue does not share."""
-    sides = [side for side in queue.path if side not in other.path and side.guaranteed]
+    sides = [side for side in queue.path if side not in other.path and plan.terms(side).guaranteed]
     return (
-        bool(sides) and not queue.scavenges and all(_within(plan, side, side.guaranteed, asked, {}) for side in sides)
+        bool(sides)
+        and not plan.terms(queue).scavenges
+        and all(_within(plan, side, plan.terms(side).guaranteed, asked, {}) for side in sides)
     )
 
 

@@ -15,7 +15,7 @@ def release(plan: Plan) -> list[Decision]:
     if not cluster.to_release:
         return []
     due, cluster.to_release = cluster.to_release, {}
-    for group in due:
+    for group in (group for group in due if group.led):
         mark = group.resource.status.eviction if group.resource else None
         if mark and (uids := tuple(pod.uid for pod in group.marked)):
             victims.append(Victim(group.key, uids, mark.reason, mark.message, marked=True))

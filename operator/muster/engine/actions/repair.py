@@ -24,13 +24,17 @@ def repair(plan: Plan) -> list[Decision]:
     cluster.withdraw([uid for uid, promise in cluster.ledger.promises.items() if promise.stage is Stage.HOLD])
     cluster.settle(plan.now)
     groups = sorted((cohort.groups[0] for cohort in cluster.lines.repairs), key=lambda group: group.rank or ())
-    decisions = [each for group in groups if group.step and not group.fault for each in take_turn(plan, group)]
-    broken = [group for group in groups if group.step and group.step.purpose is Purpose.REPAIR]
+    decisions: list[Decision] = []
+    for group in groups:
+        while group.cohort in cluster.lines.repairs and not group.fault:
+            decisions += take_turn(plan, group)
+    broken = [group for group in groups if group.cohort and group.cohort.purpose is Purpose.REPAIR]
     for group in broken:
-        if not group.held:
-            _hold(plan, group)
+        if group.cohort and not group.held:
+            _hold(plan.along(group, group.cohort.routes[0]), group)
     for group in broken:
         if group.cohort:
+            group.cohort.left.clear()
             cluster.lines.sleep(group.cohort, ROOM, *group.cohort.asleep_on)
     return decisions
 
@@ -47,7 +51,7 @@ def _hold(plan: Plan, group: Group) -> None:
     with plan.attempt() as attempt:
 
         def take(pods: list[Pod]) -> int:
-            placed = attempt.place(pods, candidates, plan.pool.spec.placement)
+            placed = attempt.place(pods, candidates, plan.placement)
             while placed < len(pods) and (node := _nearest_to_free(plan, group, pods[placed], candidates)):
                 attempt.move(pods[placed], node)
                 placed += 1
@@ -62,7 +66,7 @@ def _nearest_to_free(plan: Plan, group: Group, pod: Pod, candidates: Mask) -> No
     """Among the nodes that could hold the pod once other groups' pods there have ended."""
     nodes = plan.cluster.nodes
     staying = [(each.node.index, each.shape.request) for each in group.pods(*ACTIVE, *UNPLACED) if each.node]
-    suitable, nearness = eligible(plan.cluster, pod) & candidates, np.ones(nodes.size)
+    suitable, nearness = eligible(plan.cluster, pod) & plan.narrow(pod, candidates), np.ones(nodes.size)
     for resource, amount in pod.shape.request.items():
         if resource not in nodes.free or amount >= CEILING:
             return None

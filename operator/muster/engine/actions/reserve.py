@@ -29,12 +29,17 @@ def _rest(plan: Plan, effort: int) -> None:
 
 def _work_out(plan: Plan, hold: Hold, earlier: list[Hold]) -> bool:
     """False if it would be held in vain."""
+    plan = plan.along(hold.group, hold.route)
     group, cluster, nodes = hold.group, plan.cluster, plan.cluster.nodes
     assert group.step is not None
     pods = choose(group.step.need, smallest_first(nodes, group.step.asks), {})
     step, caps = exactly(group.step, pods), quota.caps(plan, group)
     block = admission.beyond_lookback(plan, group) or admission.blocked(plan, group, caps)
-    if (block and not block.curable) or quota.too_many_groups(caps) or cluster.queues.named(group.queue).scavenges:
+    if (
+        (block and not block.curable)
+        or quota.too_many_groups(caps)
+        or plan.terms(cluster.queues.named(group.queue)).scavenges
+    ):
         return False
     asked, whole = quota.asked_by(step), {resource: nodes.allocatable(resource) for resource in nodes.free}
     if not asked.keys() <= whole.keys() or (
@@ -76,15 +81,16 @@ def upkeep(plan: Plan) -> None:
         hold.room and hold.room.clear_at == math.inf and hold.group.cohort in cluster.lines.awake for hold in holds.all
     ):
         return  # They may be about to start.
-    kept, most = list[Hold](), plan.pool.spec.reservation.max_groups
+    kept: list[Hold] = []
     for hold in list(holds.all):
         group, old, estimate = hold.group, hold.room, hold.estimate
+        most = cluster.pools[hold.route.pool].spec.reservation.max_groups
         clearing = old is not None and plan.now >= old.clear_at
         if group.held:
             stands = clearing
         else:
             stands = most > 0 and _work_out(plan, hold, kept)
-            stands = stands and (hold.room is None or sum(each.room is not None for each in kept) < most)
+            stands = stands and (hold.room is None or len(_with_room(kept, hold.route.pool)) < most)
         if not stands:
             cluster.drop_hold(hold)
             continue
@@ -106,25 +112,29 @@ def upkeep(plan: Plan) -> None:
             cluster.lines.rouse(cohort)
 
 
+def _with_room(holds: list[Hold], pool: str) -> list[Hold]:
+    return [hold for hold in holds if hold.room and hold.route.pool == pool]
+
+
 def _rival(plan: Plan, group: Group, for_quota: bool) -> tuple[bool, Hold | None]:
     """Whether there is a turn to hold for it, and whose it would take. Each queue has one turn to hold quota."""
     holds = plan.cluster.holds.all
     if for_quota:
         rivals, most = [hold for hold in holds if hold.room is None and hold.queue == group.queue], 1
     else:
-        rivals, most = [hold for hold in holds if hold.room], plan.pool.spec.reservation.max_groups
+        rivals, most = _with_room(holds, plan.pool.name), plan.pool.spec.reservation.max_groups
     if len(rivals) < most:
         return True, None
     for hold in reversed(rivals):
         # Two queues that are each within a guarantee would take the turn from each other for ever.
-        mutual = Hold(group, group.queue)
+        mutual = Hold(group, group.queue, plan.route)
         if backfill.goes_first(plan, group, hold) and not backfill.goes_first(plan, hold.group, mutual):
             return True, hold
     return False, None
 
 
 def _is_ripe(plan: Plan, cohort: Cohort) -> bool:
-    holds, at = plan.cluster.holds, cohort.groups[0].submitted + plan.pool.hold_after
+    holds, at = plan.cluster.holds, cohort.groups[0].submitted + plan.cluster.pools[cohort.route.pool].hold_after
     if at > plan.now:
         holds.due = min(holds.due, at)
     return at <= plan.now
@@ -135,14 +145,14 @@ def suitors(plan: Plan) -> list[Cohort]:
     lines = plan.cluster.lines
     if not lines.recruiting or plan.now < plan.cluster.holds.rest_until:
         return []
-    lines.recruiting, by_queue = False, dict[tuple[str, bool], list[Cohort]]()
+    lines.recruiting, by_queue = False, dict[tuple[str, str, bool], list[Cohort]]()
     for cohort, for_quota in lines.suitors.items():
         if cohort not in lines.awake and _is_ripe(plan, cohort):
-            by_queue.setdefault((cohort.queue, for_quota), []).append(cohort)
+            by_queue.setdefault((cohort.route.pool, cohort.queue, for_quota), []).append(cohort)
     found: list[Cohort] = []
-    for (_, for_quota), cohorts in by_queue.items():
+    for (pool, _, for_quota), cohorts in by_queue.items():
         first = heapq.nsmallest(max(SUITORS_PER_CYCLE, len(cohorts) // 16), cohorts, key=attrgetter("front.rank"))
-        if _rival(plan, first[0].front, for_quota)[0]:
+        if _rival(plan.at(pool), first[0].front, for_quota)[0]:
             found += first
     return found
 
@@ -152,15 +162,19 @@ def court(plan: Plan, cohort: Cohort) -> None:
     cluster, lines, group = plan.cluster, plan.cluster.lines, cohort.groups[0]
     if not _is_ripe(plan, cohort):
         return
+    plan = plan.along(group, cohort.route)
     allowed, rival = _rival(plan, group, lines.suitors[cohort])
     if not allowed:
         return
-    hold, holds = Hold(group, group.queue), cluster.holds
+    hold, holds = Hold(group, group.queue, cohort.route), cluster.holds
     position = holds.all.index(rival) if rival else len(holds.all)
     lines.recruiting = True
     if plan.now < holds.rest_until:
         return
     if not _work_out(plan, hold, holds.all[:position]):
+        cohort.courting = (cohort.courting + 1) % len(cohort.routes)
+        if cohort.courting:
+            return
         del lines.suitors[cohort]
         cohort.needs_free_room = False
         lines.sleep(cohort, *cohort.asleep_on, NODES, ENDLESS_PODS, *([HOLDS] if holds.all else []))
@@ -178,6 +192,7 @@ def court(plan: Plan, cohort: Cohort) -> None:
             group.cohort and not rival and (hold.room is None or hold.room.missing)
         ):  # Its new cohort would fail as the old one did.
             group.cohort.note = cohort.note
+            group.cohort.left.clear()
             lines.sleep(group.cohort, *causes)
         holds.stale = stale or position < len(holds.all) - 1 or bool(lines.deferred)
         lines.wakes += 1

@@ -15,13 +15,14 @@ from muster.engine.filters import (
     ports,
     reach,
     resources,
+    rules,
     spread,
     taints,
     volumes,
 )
 from muster.engine.filters.verdict import Filter
 
-NODE_FILTERS: tuple[Filter, ...] = (node_affinity.check, cordons.check, taints.check, reach.check)
+NODE_FILTERS: tuple[Filter, ...] = (node_affinity.check, cordons.check, taints.check, reach.check, rules.check)
 """These read only the shape's node constraints and the nodes' facts. No eviction could change their answer."""
 
 ROOM_FILTERS: tuple[Filter, ...] = (

@@ -3,7 +3,7 @@
 from muster.api.objects import Taint
 from muster.cluster.cluster import Cluster
 from muster.cluster.pods import Pod
-from muster.engine.filters.taints import tolerated
+from muster.cluster.selection import tolerated
 from muster.engine.filters.verdict import Verdict
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")

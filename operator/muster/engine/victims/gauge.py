@@ -16,7 +16,7 @@ MOST_ASKS = 4
 
 def room_for(plan: Plan, ask: Ask, candidates: Mask, free: Mapping[str, Counts]) -> Counts:
     """How many of the ask's pods each node takes, going by resources alone."""
-    room = (eligible(plan.cluster, ask.pods[0]) & candidates) * len(ask.pods)
+    room = (eligible(plan.cluster, ask.pods[0]) & plan.narrow(ask.pods[0], candidates)) * len(ask.pods)
     for resource, amount in ask.shape.request.items():
         room = np.minimum(room, free[resource] // min(amount, CEILING)) if resource in free else room * 0
     places: Counts = np.maximum(room, 0)
@@ -30,7 +30,9 @@ def most_that_fit(plan: Plan, step: Step, candidates: Mask, free: Mapping[str, C
 class _Count:
     def __init__(self, plan: Plan, ask: Ask, candidates: Mask) -> None:
         self.wanted, self.request = len(ask.pods), list(ask.shape.request.items())
-        self.eligible: list[bool] = (eligible(plan.cluster, ask.pods[0]) & candidates).tolist()
+        self.eligible: list[bool] = (
+            eligible(plan.cluster, ask.pods[0]) & plan.narrow(ask.pods[0], candidates)
+        ).tolist()
         self.room: list[int] = room_for(plan, ask, candidates, plan.cluster.nodes.free).tolist()
         self.places = sum(self.room)
 

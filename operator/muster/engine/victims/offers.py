@@ -31,21 +31,30 @@ class Offer(NamedTuple):
 
 def sources_in(plan: Plan, queues: Iterable[Queue], below: float = float("inf")) -> list[Source]:
     running = plan.cluster.running.by_queue
-    return [(queue, priority) for queue in queues for priority in running.get(queue.name, ()) if priority < below]
+    return [
+        (queue, priority)
+        for queue in queues
+        for priority in running.get((plan.pool.name, queue.name), ())
+        if priority < below
+    ]
 
 
 def groups_of(plan: Plan, source: Source) -> Iterable[Group]:
-    return plan.cluster.running.by_queue[source[0].name][source[1]]
+    return plan.cluster.running.by_queue[plan.pool.name, source[0].name][source[1]]
 
 
 def scavengers(plan: Plan, claimant: Queue) -> list[Source]:
     """Any other queue's work may evict a scavenger. Scavengers do not evict each other, or they would never stop."""
-    return [] if claimant.scavenges else sources_in(plan, plan.cluster.queues.scavengers)
+    return (
+        []
+        if plan.terms(claimant).scavenges
+        else sources_in(plan, plan.cluster.queues.scavengers.get(plan.pool.name, ()))
+    )
 
 
 def protected_until(plan: Plan, queue: Queue, pods: list[Pod]) -> Instant:
     """By `minRuntime`, unless it scavenges on held room; or because the API has just refused an eviction."""
-    guest = queue.scavenges and queue.min_runtime and any(map(plan.cluster.holds.covers, pods))
+    guest = plan.terms(queue).scavenges and queue.min_runtime and any(map(plan.cluster.holds.covers, pods))
     until = min(pod.bound_at for pod in pods) + queue.min_runtime if queue.min_runtime and not guest else 0.0
     return max(until, refused_until(plan, pods)) if plan.cluster.ledger.refusals else until
 

@@ -86,7 +86,7 @@ class Search:
                 if offer.accepts and not offer.accepts(group):
                     continue
                 for unit in units_of(nodes, group):
-                    forbidden = unit.whole and not (offer.whole_groups or queue.scavenges)
+                    forbidden = unit.whole and not (offer.whole_groups or self._plan.terms(queue).scavenges)
                     if (until := offers.protected_until(plan, queue, unit.pods)) > plan.now:
                         forbidden, self.next_chance = True, min(self.next_chance, until)
                     elif budgeted and offers.budget_in_the_way(plan, unit.pods, self._spoken_for):
@@ -95,7 +95,7 @@ class Search:
                     forbidden |= bool(needed) and any(pod.matches & needed for pod in unit.pods)
                     if not forbidden or (unit.whole and unit.surplus):
                         serial -= 1
-                        tier = unit.whole + (0 if queue.scavenges else 2)
+                        tier = unit.whole + (0 if self._plan.terms(queue).scavenges else 2)
                         # Moving a small job is likelier to succeed, whatever it has done so far.
                         cost = unit.size if offer.relocate else unit.work(plan.now) / min(unit.size, useful)
                         yield Candidate(forbidden, tier, priority, cost, serial, unit, queue)
@@ -209,7 +209,9 @@ class Search:
         budgets = self._plan.cluster.budgets
         if trial.budgets and any(self._overdrawn(trial, b) for pod in each.unit.pods for b in budgets.charged_for(pod)):
             return True
-        return not each.queue.scavenges and any(trial.below(self._offer.excess, queue) for queue in each.queue.path)
+        return not self._plan.terms(each.queue).scavenges and any(
+            trial.below(self._offer.excess, queue) for queue in each.queue.path
+        )
 
     def _spare(self, trial: Trial, each: Candidate) -> None:
         unit, queue = each.unit, each.queue

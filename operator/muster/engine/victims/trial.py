@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from muster.api.quantity import Amounts, add
 from muster.cluster.budgets import Budget
+from muster.cluster.grants import GROUPS
 from muster.cluster.groups import Group, Step
 from muster.cluster.nodes import Mask, Node
 from muster.cluster.pods import Pod
@@ -37,7 +38,7 @@ class Trial:
         self._gauge = Gauge(attempt.plan, step, candidates)
         self._placements = 0
         self._entangled = step.is_entangled
-        asked = quota.asked_by(step) | {quota.GROUPS: 1}
+        asked = quota.asked_by(step) | {GROUPS: 1}
         self._over = {
             cap: over
             for cap in caps
@@ -70,9 +71,9 @@ class Trial:
         if self._cluster.budgets.by_namespace:
             for budget in self._cluster.budgets.charged_for(pod):
                 self.budgets[budget] += sign
-        if self.taken:
+        if self.taken and node.pool == self._attempt.plan.pool.name:
             for each in queue.path:
-                if each in self.taken and not queue.scavenges:
+                if each in self.taken and not self._attempt.plan.terms(queue).scavenges:
                     add(self.taken[each], pod.shape.request, sign)
 
     def take(self, pods: Iterable[Pod], queue: Queue) -> None:
@@ -88,7 +89,7 @@ class Trial:
             else:
                 del self.dead[unit.group]
             for cap in self._over:
-                if cap.resource == quota.GROUPS and cap.queue in queue.path:
+                if cap.resource == GROUPS and cap.queue in queue.path:
                     self._over[cap] -= 1 if dead else -1
 
     def give_back(self, pods: list[Pod], queue: Queue) -> bool:
@@ -118,7 +119,7 @@ class Trial:
         if not self._exact:
             attempt.lift(list(self.out))
         placed = place(attempt, self._step, self._headroom, self._candidates) if self.may_fit else None
-        if placed and all(attempt.place([pod], plan.candidates, plan.pool.spec.placement) for pod in also):
+        if placed and all(attempt.place([pod], plan.candidates, plan.placement) for pod in also):
             self.placement = {pod: pod.node for pod in placed if pod.node}
             self._nodes = set(self.placement.values())
         else:
