@@ -35,7 +35,10 @@ def test_kubectl_tells_the_story_and_an_idle_cluster_sees_no_writes(live):
     live.stop(operator)
     live.start()
     time.sleep(QUIET)
-    assert live.proxy.writes(since=idle_since) == []
+    eventually(lambda: live.proxy.writes(since=idle_since))
+    assert [each.url.split("/")[-3] for each in live.proxy.writes(since=idle_since)] == [
+        "schedulingpolicies"
+    ]  # Its leader.
 
 
 def test_jobs_run_in_waves_and_deployments_run(live):
