@@ -6,7 +6,7 @@ import secrets
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from muster.kube.client import Client
 from muster.kube.lease import Lease, NotLeader
@@ -17,24 +17,32 @@ Term = dict[str, float]
 
 class Election:
     def __init__(
-        self, client: Client, duration: int, shards: Callable[[], Collection[str]], ready: Callable[[], bool]
+        self, client: Client, duration: int, shards: Callable[[], frozenset[str]], ready: Callable[[], bool]
     ) -> None:
         self.identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self.interval = min(0.5, duration / 10)
         self.term: Term = {}
         """The one under which writes are made."""
+        self.retiring = False
+        """Set when the process is stopping: it renews what it holds, and takes no more."""
         self._client, self._duration, self._shards, self._ready = client, duration, shards, ready
         self._leases: dict[str, Lease] = {}
         self._leaving: set[str] = set()
         self._left_at: dict[str, float] = {}
+        self._asked_for = ""
         self._polling = asyncio.Lock()
 
     @property
     def mandate(self) -> Term:
         """What it should be leading now."""
-        return {
-            shard: each.acquired_at for shard, each in self._leases.items() if each.held and shard not in self._leaving
-        }
+        kept = self._shards() - self._leaving
+        return {shard: each.acquired_at for shard, each in self._leases.items() if each.held and shard in kept}
+
+    @property
+    def surplus(self) -> list[str]:
+        """The Leases that it holds and should not."""
+        mandate = self.mandate
+        return [shard for shard, each in self._leases.items() if each.held and shard not in mandate]
 
     @property
     def valid(self) -> bool:
@@ -53,48 +61,47 @@ class Election:
 
     async def poll(self) -> None:
         async with self._polling:
-            shards, ready = self._shards(), self._ready()
-            for shard in shards:
-                if shard not in self._leases:
-                    self._leases[shard] = Lease(self._client, shard, self.identity, self._duration)
-            for shard in self._leases.keys() - shards if ready else ():
-                if self._leases[shard].held or shard in self.term:
-                    self._leaving.add(shard)
-                else:
+            shards, first = self._shards(), not self._leases
+            for shard in sorted(shards - self._leases.keys()):
+                self._leases[shard] = Lease(self._client, shard, self.identity, self._duration)
+            for shard in self._leases.keys() - shards - self.term.keys():
+                if not self._leases[shard].held:
                     del self._leases[shard]
-            await asyncio.gather(
-                self._take(), *map(self._renew, [each for each in self._leases.items() if each[1].held])
-            )
-            if ready:
+            renewals = [self._renew(shard, lease) for shard, lease in self._leases.items() if lease.held]
+            await asyncio.gather(self._take(shards, cold=not first and not self._ready()), *renewals)
+            if self._ready() and not self.retiring:
                 await self._even_out()
 
-    async def _renew(self, held: tuple[str, Lease]) -> None:
-        shard, lease = held
+    async def _renew(self, shard: str, lease: Lease) -> None:
         due = time.monotonic() - lease.renewed_at >= self._duration / 7.5
         if due and await lease.try_once() and lease.wanted and len(self.mandate) > 1:
             self._leaving.add(shard)
 
-    async def _take(self) -> None:
-        """A replica that leads nothing gets the first chance, and the one that has just given a shard up the last."""
+    async def _take(self, shards: frozenset[str], *, cold: bool) -> None:
+        """The first chance goes to a replica that asked or leads nothing, and the last to one that has just given the
+        shard up. One that is still loading lets the warm ones go first."""
 
-        def patience(shard: str, rank: int) -> float:
-            recent = time.monotonic() < self._left_at.get(shard, -math.inf) + 6 * self.interval
-            return self.interval * (6 if recent else 1.5 if rank or self.mandate else 0)
+        def patience(shard: str) -> float:
+            if time.monotonic() < self._left_at.get(shard, -math.inf) + 6 * self.interval:
+                return 6 * self.interval
+            if not self.mandate:
+                return 2.5 * self.interval if cold else 0
+            return 0 if shard == self._asked_for else 0.9 * self.interval
 
-        others = sorted(
-            (each for each in self._leases.items() if not each[1].held), key=lambda each: bool(each[1].holder)
-        )
-        await asyncio.gather(*(lease.try_once(patience(shard, rank)) for rank, (shard, lease) in enumerate(others)))
+        wanted = [] if self.retiring else [shard for shard in sorted(shards) if not self._leases[shard].held]
+        await asyncio.gather(*(self._leases[shard].try_once(patience(shard)) for shard in wanted))
 
     async def _even_out(self) -> None:
         counts = Counter(lease.holder for lease in self._leases.values())
         busiest, most = max(counts.items(), key=lambda each: (each[1], each[0]))
+        self._asked_for = ""
         if "" not in counts and most >= counts[self.identity] + 2:
-            await self._leases[max(shard for shard, lease in self._leases.items() if lease.holder == busiest)].ask()
+            self._asked_for = max(shard for shard, lease in self._leases.items() if lease.holder == busiest)
+            await self._leases[self._asked_for].ask()
 
     async def give_up(self, *, everything: bool = False) -> None:
         """Call this between terms."""
-        shards = list(self._leases) if everything else list(self._leaving)
+        shards = list(self._leases) if everything else list(self._leaving.union(self.surplus))
         if shards:
             async with self._polling:
                 await asyncio.gather(*(self._leases[shard].release() for shard in shards if shard in self._leases))

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from typing import Any
 
-from muster.api.kinds import POD_GROUPS, PODS, QUEUES
+from muster.api.kinds import POD_GROUPS, PODS, QUEUES, Kind
 from muster.api.names import SHARD_ANNOTATION
-from muster.api.objects import Meta
+from muster.api.objects import Meta, Object
 from muster.api.quantity import Amounts
 from muster.cluster.cluster import Cluster
 from muster.engine.decisions import Move
@@ -25,6 +26,23 @@ class Coordinator:
         self._cluster, self._writer, self._current = cluster, writer, current
         self._moves: asyncio.Queue[Move] = asyncio.Queue()
         self.submit = self._moves.put_nowait
+        self._finishing = False
+        self._unanswered = 0
+
+    async def finish(self) -> None:
+        """Send no more, and wait for the answers. A write that landed after the next leader's listing would take away a
+        group or a grant that it is acting on."""
+        self._finishing = True
+        while self._unanswered:
+            await asyncio.sleep(0.01)
+
+    async def _amend(self, kind: Kind[Object], meta: Meta, patch: dict[str, Any]) -> None:
+        if not self._finishing:
+            self._unanswered += 1
+            try:
+                await self._writer.amend(kind, meta, patch, "/status")
+            finally:
+                self._unanswered -= 1
 
     async def run(self) -> None:
         cluster = self._cluster
@@ -42,7 +60,7 @@ class Coordinator:
 
     async def _grant(self, meta: Meta, shard: str, grant: Amounts) -> None:
         try:
-            await self._writer.amend(QUEUES, meta, {"status": {"shards": {shard: grant}}}, "/status")
+            await self._amend(QUEUES, meta, {"status": {"shards": {shard: grant}}})
         except ApiError as error:
             if error.status not in (404, 409):
                 log.warning("Shard %s's part of queue %s was not written: %s", shard, meta.name, error)
@@ -62,7 +80,7 @@ class Coordinator:
                 else {"status": {"shard": move.shard}}
             )
             try:
-                await self._writer.amend(PODS if lone else POD_GROUPS, meta, patch, "/status")
+                await self._amend(PODS if lone else POD_GROUPS, meta, patch)
             except ApiError as error:
                 if error.status not in (404, 409):
                     log.warning("%s was not given to shard %s: %s", move.group, move.shard, error)

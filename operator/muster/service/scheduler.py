@@ -14,7 +14,7 @@ from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
 from muster.engine.decisions import Bind, Evict, Move, Prepare
 from muster.kube.client import Client
-from muster.kube.election import Election
+from muster.kube.election import Election, Term
 from muster.kube.lease import NotLeader
 from muster.kube.watch import Watch
 from muster.kube.writes import Writer
@@ -68,6 +68,7 @@ class Scheduler:
         return self._leading and self.election.valid and self.current
 
     def stop(self) -> None:
+        self.election.retiring = True
         self._stopping.set()
         self._wake.set()
 
@@ -79,8 +80,8 @@ class Scheduler:
             async with asyncio.TaskGroup() as tasks:
                 following = [tasks.create_task(each.run()) for each in self.watches]
                 following.append(tasks.create_task(self.election.run()))
-                while await self._stand_by():
-                    await self._lead()
+                while term := await self._stand_by():
+                    await self._lead(term)
                 for task in following:
                     task.cancel()
         finally:
@@ -90,22 +91,24 @@ class Scheduler:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), 0.05)
 
-    async def _stand_by(self) -> bool:
-        """Keep the books up to date until some Lease is ours. False when told to stop."""
-        await self.election.give_up()
-        if not self.election.mandate:
+    async def _stand_by(self) -> Term:
+        """Keep the books up to date until some Lease is ours. Empty when told to stop."""
+        if not self.election.mandate and not self._stopping.is_set():
             log.info("Standing by for a Lease.")
-        while not self._stopping.is_set() and not self.election.mandate:
+        while not self._stopping.is_set():
+            await self.election.give_up()
+            if term := self.election.mandate:
+                return term
             if self.current:
                 self.cluster.settle(time.time())
             await self._pause()
-        return not self._stopping.is_set()
+        return {}
 
-    async def _lead(self) -> None:
+    async def _lead(self, term: Term) -> None:
         """A term lasts as long as the set of shards. Another begins from what the API server knows, as after a
         restart."""
         cluster, election, current = self.cluster, self.election, lambda: self.current
-        term = election.term = election.mandate
+        election.term = term
         log.info("Leading %s as %s.", ", ".join(sorted(term)), election.identity)
         cluster.lead(frozenset(term))
         for watch in self.watches:
@@ -132,12 +135,12 @@ class Scheduler:
                     tasks.create_task(nursery.tend(cluster, self.writer, current, self.options.keep_empty_queues))
                 )
                 cycles = tasks.create_task(self._cycles(binder, takers))
-                while not self._stopping.is_set() and election.mandate == term:
+                while not self._stopping.is_set() and election.mandate == term and not election.surplus:
                     await self._pause()
                 election.check()
                 cycles.cancel()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(binder.finish(), FINISH_WITHIN)
+                    await asyncio.wait_for(asyncio.gather(binder.finish(), coordinator.finish()), FINISH_WITHIN)
                 for task in helpers:
                     task.cancel()
         except* NotLeader:
