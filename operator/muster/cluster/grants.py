@@ -15,6 +15,7 @@ GROUPS = "running groups"
 """Stands for a resource, for `maxRunningGroups`. No resource's name has a space."""
 KEPT_FOR = 2.0
 """Seconds before a shard gives back what it has not used."""
+MOST_NEEDS = 64
 
 
 def _limits(queue: Queue) -> Amounts:
@@ -25,12 +26,12 @@ def _limits(queue: Queue) -> Amounts:
 class Grants:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
-        self._needs: dict[tuple[Queue, str], Amounts] = {}
-        self._asked_at: dict[tuple[Queue, str], Instant] = {}
+        self._needs: dict[tuple[Queue, str], tuple[dict[str, Amounts], list[Amounts]]] = {}
+        self._changed_at: dict[tuple[Queue, str], Instant] = {}
         self._sent: dict[tuple[Queue, str], tuple[str, Amounts]] = {}
 
     def forget(self) -> None:
-        for each in (self._needs, self._asked_at, self._sent):
+        for each in (self._needs, self._changed_at, self._sent):
             each.clear()
 
     def _shared(self, queues: Iterable[Queue]) -> list[Queue]:
@@ -73,20 +74,34 @@ class Grants:
         )
         return {resource: min(each.get(resource, 0) for each in ceilings) for resource in _limits(queue)}
 
-    def cover(self, leaf: Queue, shard: str, more: Amounts, now: Instant) -> bool:
+    def _needs_of(self, queue: Queue, shard: str) -> list[Amounts]:
+        """In the order of asking. Any change of the grants wakes those who asked, so they lapse with it."""
+        assert queue.resource is not None
+        grants, known = queue.resource.status.shards, self._needs.get((queue, shard))
+        if known is None or known[0] != grants:
+            known = self._needs[queue, shard] = grants, []
+        return known[1]
+
+    def cover(self, leaf: Queue, shard: str, more: Amounts) -> bool:
         """Whether the shard may start this much more. If not, it will ask."""
         for queue in self._shared(reversed(leaf.path)):
             used, granted = self._total(queue, shard), self._granted(queue, shard)
             need = {resource: used.get(resource, 0) + more[resource] for resource in granted.keys() & more.keys()}
             if any(amount > granted[resource] for resource, amount in need.items()):
-                self._needs[queue, shard] = need
-                self._asked_at.update(((each, shard), now) for each in queue.path)
+                needs = self._needs_of(queue, shard)
+                if need not in needs:
+                    needs.append(need)
+                    del needs[1 : 1 + max(0, len(needs) - MOST_NEEDS)]
                 return False
         return True
 
     def changes(self, queues: Iterable[Queue], now: Instant) -> Iterator[tuple[Queue, str, Amounts]]:
         """The grants to write, each on the Queue's present version."""
-        for queue in self._shared(queues):
+        shared = dict.fromkeys(self._shared(queues))
+        for notes in (self._needs, self._changed_at, self._sent):
+            for key in [key for key in notes if key[0] not in shared]:
+                del notes[key]
+        for queue in shared:
             assert queue.resource is not None
             for shard in sorted(self._shards.led or ()):
                 version, sent = queue.resource.meta.resource_version, self._sent.get((queue, shard))
@@ -98,21 +113,21 @@ class Grants:
 
     def _next(self, queue: Queue, shard: str, now: Instant) -> Amounts | None:
         assert queue.resource is not None
-        stored, used = queue.resource.status.shards.get(shard, {}), self._total(queue, shard)
-        granted, need = (
-            {resource: stored.get(resource, 0) for resource in _limits(queue)},
-            self._needs.get((queue, shard), {}),
-        )
-        need = {resource: amount for resource, amount in need.items() if amount > granted.get(resource, amount)}
-        left, waiting = self._left_by_others(queue, shard), self._total(queue, shard, waiting=True)
-        if not need:
-            self._needs.pop((queue, shard), None)
-        elif all(amount <= left[resource] for resource, amount in need.items()):
-            self._asked_at[queue, shard] = now
-            # More than it needs, so that a burst costs few writes; but half of the rest stays for the others.
-            return granted | {r: amount + min(waiting.get(r, 0), (left[r] - amount) // 2) for r, amount in need.items()}
-        lowered = {resource: min(amount, used.get(resource, 0)) for resource, amount in granted.items()}
-        if lowered == granted or now < self._asked_at.get((queue, shard), 0.0) + KEPT_FOR:
+        stored, needs = queue.resource.status.shards.get(shard, {}), self._needs_of(queue, shard)
+        granted = {resource: stored.get(resource, 0) for resource in _limits(queue)}
+        left = self._left_by_others(queue, shard) if needs else {}
+        for need in needs:
+            short = {resource: amount for resource, amount in need.items() if amount > granted.get(resource, amount)}
+            if short and all(amount <= left[resource] for resource, amount in short.items()):
+                self._changed_at[queue, shard], waiting = now, self._total(queue, shard, waiting=True)
+                # More than it needs, so that a burst costs few writes; but half of the rest stays for the others.
+                return granted | {r: n + min(waiting.get(r, 0), (left[r] - n) // 2) for r, n in short.items()}
+        # Asking in vain does not put this off, or two shards could each keep a part that is too small for either.
+        if not any(granted.values()) or now < self._changed_at.get((queue, shard), 0.0) + KEPT_FOR:
             return None
-        self._asked_at[queue, shard] = now
+        used = self._total(queue, shard)
+        lowered = {resource: min(amount, used.get(resource, 0)) for resource, amount in granted.items()}
+        if lowered == granted:
+            return None
+        self._changed_at[queue, shard] = now
         return lowered

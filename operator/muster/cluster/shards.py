@@ -74,6 +74,21 @@ class Shards:
             return group.routes
         return tuple(route for route in group.routes if self.of_pool[route.pool] == group.dispatch.shard)
 
+    def _implied(self, group: Group, before: str) -> str:
+        """The shard of a group without a record. Every replica must reach the same answer, so what only its leader
+        knows (an eviction not yet sent, claims being written, a refused bind) must not change it."""
+        placed = [
+            self.of_pool.get(traits.pool, "")
+            for traits, pods in group.members.items()
+            if traits.state in ACTIVE
+            or (traits.state in (State.TERMINATING, State.STUCK) and any(pod.state is State.BOUND for pod in pods))
+        ]
+        if placed:
+            return min(placed)
+        if before in self.all and group.count(State.PREPARING, *(() if group.step else (State.REFUSED,))):
+            return before
+        return group.sole_shard if group.step else ""
+
     def update(self, group: Group, now: Instant) -> None:
         state = group.dispatch
         if state:
@@ -94,8 +109,7 @@ class Shards:
         if state.pending or recorded in self.all:
             state.shard = state.pending[1] if state.pending else recorded
         else:
-            placed = (self.of_pool.get(traits.pool, "") for traits in group.members if traits.state in ACTIVE)
-            state.shard = min(placed, default=group.sole_shard if group.step else "")
+            state.shard = self._implied(group, state.shard)
         group.led = not state.pending and self.leads(state.shard or DEFAULT_SHARD)
         state.load = group.count(*UNPLACED)
         self.load[state.shard] += state.load

@@ -115,7 +115,7 @@ def is_granted(plan: Plan, group: Group, placed: list[Pod]) -> bool:
     held = total_request(group.held)
     more = {resource: amount - held.get(resource, 0) for resource, amount in more.items()}
     more |= {} if group.is_running else {GROUPS: 0 if held else 1}
-    return cluster.grants.cover(cluster.queues.named(group.queue), plan.pool.shard, more, plan.now)
+    return cluster.grants.cover(cluster.queues.named(group.queue), plan.pool.shard, more)
 
 
 def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from muster.api.reasons import Wait
 from muster.cluster.groups import Group
 from muster.cluster.ledger import Stage
 from muster.cluster.pods import Pod
@@ -40,10 +41,23 @@ def _able(plan: Plan, group: Group) -> list[str]:
     return [of_pool[route.pool] for route in routes]
 
 
+def _former(plan: Plan, group: Group) -> str:
+    """The only shard that its oldest members could use. Before the others came, that one had the group without a
+    record, and its binds may be on their way. So it gets the group, and passes it on if it has not begun."""
+    assert group.step is not None and group.dispatch is not None
+    if group.dispatch.shard or len(group.step.asks) == 1:
+        return ""
+    found = plan.cluster.routes.of(group, group.step.asks[:1])
+    return "" if isinstance(found, Wait) else found[1]
+
+
 def dispatch(plan: Plan) -> list[Decision]:
     shards, moves = plan.cluster.shards, list[Decision]()
     while shards.homeless and len(moves) < GROUPS_PER_TURN:
         group = next(iter(shards.homeless))
+        if former := _former(plan, group):
+            moves.append(move(plan, group, former))
+            continue
         able, owner = _able(plan, group), next(iter(group.members)).owner
         shard = shards.of_owner.pop(owner, "")
         if shard not in able:
