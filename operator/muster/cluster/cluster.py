@@ -19,7 +19,7 @@ from muster.cluster.grants import Grants
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.holds import Hold, Holds, was_holding
 from muster.cluster.ledger import Ledger, Promise, Stage
-from muster.cluster.lines import ENDLESS_PODS, NODES, ROOM, Lines, quota_of
+from muster.cluster.lines import ENDLESS_PODS, HOLDS, NODES, ROOM, Lines, quota_of
 from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
@@ -435,7 +435,10 @@ class Cluster:
             self.doom(unfinished)
             self.to_release[group] = None
         lowered, led, absent = group.lowered, group.led, assess(self, group)
+        held_elsewhere = group in self.shards.holding
         self.shards.update(group, self.now)
+        if held_elsewhere and group not in self.shards.holding:
+            self.lines.wake(HOLDS)
         routes = self.shards.local(group) if group.led else ()
         if group.led and not led:
             self._dirty[group] = None

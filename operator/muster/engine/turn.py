@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.lines import CLAIMS, GRANTS, HOLDS, ROOM, Claimant, Cohort, quota_of
-from muster.cluster.pods import Pod
+from muster.cluster.pods import Pod, State
 from muster.engine import admission, backfill, pacing, quota, topology
 from muster.engine.actions import dispatch
 from muster.engine.decisions import Decision
@@ -114,8 +114,10 @@ def _go_elsewhere(plan: Plan, group: Group, cohort: Cohort) -> list[Decision] | 
         cohort.causes, remote = (plan.cluster.lines.at(state.move_after),), []
     elif remote:
         cohort.causes = *_room_causes(plan, step, []), quota_of(plan.cluster.queues.named(group.queue).path[-1].name)
+        cohort.causes += (HOLDS,) if shards.holding else ()
         remote = [route for route in remote if shards.of_pool[route.pool] not in shards.holding.values()]
-    for route in [*cohort.left[1:], *([] if group.held or group.is_running else remote)]:
+    begun = group.held or group.is_running or group.count(State.PREPARING)
+    for route in [*cohort.left[1:], *([] if begun else remote)]:
         there = plan.along(group, route)
         access = backfill.access_of(there, group)
         caps = backfill.caps_left(access, quota.caps(there, group))
