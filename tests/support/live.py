@@ -48,9 +48,12 @@ class Live:
         self.may_leave_partial_gangs = False
         self._log = name
 
-    def start(self, *arguments, wait=True):
-        """Muster, under the shipped ServiceAccount, behind the proxy."""
-        operator = self.plane.start_muster("--lease-duration=6", *arguments, kubeconfig=self.kubeconfig, name=self._log)
+    def start(self, *arguments, wait=True, proxy=None):
+        """Muster, under the shipped ServiceAccount, behind the common proxy or one of its own."""
+        kubeconfig = (
+            self.plane.write_kubeconfig("own", self.plane.muster_token, proxy.url) if proxy else self.kubeconfig
+        )
+        operator = self.plane.start_muster("--lease-duration=6", *arguments, kubeconfig=kubeconfig, name=self._log)
         self.operators.append(operator)
         if wait:
             self.plane.wait_until_ready(operator)
