@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import backfill, engine, latency, packing, parity, preemption, rates, workloads
+from benchmarks import backfill, engine, latency, packing, parity, pools, preemption, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
@@ -22,6 +22,9 @@ BENCHMARKS = {
     "large-preemption": engine.large_preemption,
     "topology": engine.topology,
     "hopeless-preemptors": engine.hopeless_preemptors,
+    "takeover": pools.takeover,
+    "many-pools": pools.many_pools,
+    "shards": pools.shards,
 }
 
 # These read public traces, which are not part of the project.
