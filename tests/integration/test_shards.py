@@ -12,6 +12,7 @@ from tests.support.shards import layout, only, shards_of
 
 THREE = ("main", "b", "c")
 DISPATCH = r"PATCH .*/podgroups/"
+PATIENT = "--lease-duration=12"  # Three replicas, the proxy and the control plane share the machine.
 
 
 def holders(live):
@@ -29,7 +30,7 @@ def spread(live, replicas, counts):
 
 
 def start(live, count):
-    replicas = [live.start(wait=False) for _ in range(count)]
+    replicas = [live.start(PATIENT, wait=False) for _ in range(count)]
     for each in replicas:
         live.plane.wait_until_ready(each)
     return replicas
@@ -97,7 +98,7 @@ def test_a_rolling_update_under_load_leaves_no_gang_half_bound_and_a_kill_is_sur
     spread(live, replicas, [1, 2])
     slow = live.proxy.inject("/binding", delay=0.5)
     for total in (300, 600):
-        replicas.append(live.start())
+        replicas.append(live.start(PATIENT))
         spread(live, replicas, [1, 1, 1])
         # More than can be sent at once, so that every replica is in the middle of a gang.
         hits, new = slow.hits, {f"g{total}{shard}": shard for shard in THREE}

@@ -6,7 +6,7 @@ import secrets
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from muster.kube.client import Client
 from muster.kube.lease import Lease, NotLeader
@@ -30,7 +30,7 @@ class Election:
         self._leaving: set[str] = set()
         self._left_at: dict[str, float] = {}
         self._asked_for = ""
-        self._polling = asyncio.Lock()
+        self._polling, self._renewing = asyncio.Lock(), asyncio.Lock()
 
     @property
     def mandate(self) -> Term:
@@ -55,9 +55,16 @@ class Election:
             raise NotLeader
 
     async def run(self) -> None:
+        """Renewals have a loop of their own, so that they never wait for a slow read of somebody else's Lease."""
+        async with asyncio.TaskGroup() as tasks:
+            for step in (self.poll, self._renew_all):
+                tasks.create_task(self._repeat(step))
+
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
         while True:
-            await asyncio.sleep(self.interval)
-            await self.poll()
+            due = time.monotonic() + self.interval
+            await step()
+            await asyncio.sleep(due - time.monotonic())
 
     async def poll(self) -> None:
         async with self._polling:
@@ -67,10 +74,13 @@ class Election:
             for shard in self._leases.keys() - shards - self.term.keys():
                 if not self._leases[shard].held:
                     del self._leases[shard]
-            renewals = [self._renew(shard, lease) for shard, lease in self._leases.items() if lease.held]
-            await asyncio.gather(self._take(shards, cold=not first and not self._ready()), *renewals)
+            await self._take(shards, cold=not first and not self._ready())
             if self._ready() and not self.retiring:
                 await self._even_out()
+
+    async def _renew_all(self) -> None:
+        async with self._renewing:
+            await asyncio.gather(*(self._renew(shard, lease) for shard, lease in self._leases.items() if lease.held))
 
     async def _renew(self, shard: str, lease: Lease) -> None:
         due = time.monotonic() - lease.renewed_at >= self._duration / 7.5
@@ -86,7 +96,7 @@ class Election:
                 return 6 * self.interval
             if not self.mandate:
                 return 2.5 * self.interval if cold else 0
-            return 0 if shard == self._asked_for else 0.9 * self.interval
+            return 0 if shard == self._asked_for else 0.5 * self.interval
 
         wanted = [] if self.retiring else [shard for shard in sorted(shards) if not self._leases[shard].held]
         await asyncio.gather(*(self._leases[shard].try_once(patience(shard)) for shard in wanted))
@@ -103,7 +113,7 @@ class Election:
         """Call this between terms."""
         shards = list(self._leases) if everything else list(self._leaving.union(self.surplus))
         if shards:
-            async with self._polling:
+            async with self._polling, self._renewing:
                 await asyncio.gather(*(self._leases[shard].release() for shard in shards if shard in self._leases))
                 self._left_at.update(dict.fromkeys(shards, time.monotonic()))
                 self._leaving.difference_update(shards)
