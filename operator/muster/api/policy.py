@@ -99,14 +99,19 @@ class Rule(Model):
     """Fills what the workload left open."""
 
 
-class PolicySpec(Model):
-    """How the pool is scheduled."""
+class Bounds(Model):
+    """The part of a policy that is heeded even if the rest cannot be read."""
 
     node_selector: LabelSelector | None = None
     """The pool's nodes. Where selectors overlap, the older policy wins. Policy `default` takes the rest, and ignores
     this."""
     shard: Annotated[str, Field(max_length=56, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")] = DEFAULT_SHARD
     """Pools of one shard are scheduled together, by one replica. Shards run in parallel."""
+
+
+class PolicySpec(Bounds):
+    """How the pool is scheduled."""
+
     cycle_period: Duration = "1s"
     """The longest pause between cycles. A relevant change starts one at once."""
     placement: Placement = Placement()

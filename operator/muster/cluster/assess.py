@@ -104,6 +104,10 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
         if len(labels) > 1:
             message = f"The group's pods name different queues ({labels[0]}, {labels[1]}) in the label {QUEUE_LABEL}."
             fault = Wait(Reason.INVALID_SPEC, f"{message} Use one, or set spec.queue.")
+        elif not labels and (ruler := cluster.pools[DEFAULT_POOL]).fault and ruler.sets_queues:
+            # Another queue than the one that was meant may open other pools.
+            named_by_namespace = cluster.queries.namespace_labels.get(group.key.namespace, {}).get(QUEUE_LABEL)
+            fault = None if named_by_namespace else ruler.fault
 
     group.priority, group.priority_class = max(
         ((t.shape.priority, t.shape.priority_class) for t in live), default=(0, "")

@@ -6,7 +6,7 @@ from muster.api import kinds, objects
 from muster.api.kinds import Kind
 from muster.api.names import SCHEDULER
 from muster.api.podgroup import PodGroupSpec, PodGroupStatus
-from muster.api.policy import PolicySpec, PolicyStatus
+from muster.api.policy import Bounds, PolicySpec, PolicyStatus
 from muster.api.queue import QueueSpec, QueueStatus
 from muster.cluster import membership
 from muster.cluster.claim_intake import claim_feeds
@@ -106,7 +106,8 @@ class Intake:
         self._cluster.version += 1
 
     def _policy(self, name: str, source: objects.Custom | None) -> None:
-        self._cluster.pools.put(name, read(source, PolicySpec, PolicyStatus) if source else None)
+        bounds = read(source, Bounds, PolicyStatus).spec if source else None
+        self._cluster.pools.put(name, read(source, PolicySpec, PolicyStatus) if source else None, bounds)
         self._cluster.version += 1
 
     def _priority_class(self, name: str, source: objects.PriorityClass | None) -> None:

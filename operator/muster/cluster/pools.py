@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from muster.api.duration import parse_duration
 from muster.api.names import DEFAULT_POOL
-from muster.api.policy import PolicySpec, PolicyStatus
+from muster.api.policy import Bounds, PolicySpec, PolicyStatus
 from muster.api.quantity import parse_portions
 from muster.api.reasons import Reason, Wait
 from muster.api.selector import from_model, matches
@@ -15,12 +15,14 @@ SHORTEST_PERIOD = 0.01
 
 
 class Pool:
-    def __init__(self, name: str, resource: Resource[PolicySpec, PolicyStatus] | None = None) -> None:
+    def __init__(
+        self, name: str, resource: Resource[PolicySpec, PolicyStatus] | None = None, bounds: Bounds | None = None
+    ) -> None:
         self.name = name
         self.spec = (resource and resource.spec) or PolicySpec()
         self.resource = resource
-        self.shard = self.spec.shard
-        chosen = self.spec.node_selector
+        self.bounds = bounds or Bounds()
+        self.shard, chosen = self.bounds.shard, self.bounds.node_selector
         self.selector = from_model(chosen) if chosen and name != DEFAULT_POOL else None
         self.period = parse_duration(self.spec.cycle_period)
         self.half_life = parse_duration(self.spec.usage_half_life) if self.spec.usage_half_life else None
@@ -48,6 +50,8 @@ class Pool:
         a rule could put one tenant on another's nodes."""
         if error:
             self.fault = Wait(Reason.POLICY_INVALID, f"SchedulingPolicy {name} cannot be used ({error}). Correct it.")
+        self.sets_queues = bool(resource and resource.spec is None) or any(r.settings.queue for r in self.spec.rules)
+        """As far as can be told."""
 
 
 class Pools(dict[str, Pool]):
@@ -58,20 +62,21 @@ class Pools(dict[str, Pool]):
         self.stale = False
         """Whether the nodes and pods have yet to be sorted by the latest policies."""
 
-    def put(self, name: str, resource: Resource[PolicySpec, PolicyStatus] | None) -> None:
+    def put(self, name: str, resource: Resource[PolicySpec, PolicyStatus] | None, bounds: Bounds | None) -> None:
+        """Under a policy that cannot be read, its nodes must not fall to another pool."""
         old = self.get(name)
+        if old and resource and bounds is None:
+            bounds = old.bounds
         if (
             old
             and old.resource
             and resource
-            and (old.resource.spec, old.resource.error, old.resource.meta.uid)
-            == (resource.spec, resource.error, resource.meta.uid)
+            and (old.resource.spec, old.resource.error, old.resource.meta.uid, old.bounds)
+            == (resource.spec, resource.error, resource.meta.uid, bounds)
         ):
             old.resource = resource
             return
-        new = Pool(name, resource)
-        if old and resource and resource.spec is None:  # Its nodes must not fall to another pool.
-            new.selector, new.shard = old.selector, old.shard
+        new = Pool(name, resource, bounds)
         pools = [
             each for each in (*self.values(), new) if each is not old and (each.resource or each.name == DEFAULT_POOL)
         ]
