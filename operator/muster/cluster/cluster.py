@@ -480,7 +480,7 @@ class Cluster:
             and (ruled := ruled_queue(group))[0] == group.queue
             and ruled[1]
         ):
-            self.queues.wanted[group.queue] = ruled[1]
+            self.queues.wanted.setdefault(group.queue, {})[group.key.namespace] = ruled[1]
         nominated = any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
         for listed, belongs in (
             (self.waiting, waiting),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def assign(cluster: Cluster, node: Node, *, new: bool = False) -> None:
     """The accounting of its pods moves with it."""
     pool, *others = [*cluster.pools.selecting(node.facts.labels)] or [DEFAULT_POOL]
-    node.also_selected_by = tuple(others)
+    node.also_selected_by = tuple(others) if node.present else ()
     if node.present and pool != node.pool:
         if not new:
             cluster.shards.pause()
@@ -53,4 +53,5 @@ def follow_policies(cluster: Cluster) -> None:
         cluster.rules = rules
         judge_again(cluster, cluster.pods.values())
     cluster.queues.stale = True
+    cluster.queues.wanted.clear()
     cluster.reconsider(cluster.waiting)

@@ -196,8 +196,8 @@ class Queues:
         self.half_lives: dict[str, float] = {}
         self._terms: dict[str, object] = {}
         self._new: set[str] = set()
-        self.wanted: dict[str, str] = {}
-        """The queues that rules have given to waiting groups, and the parent for each if it is missing."""
+        self.wanted: dict[str, dict[str, str]] = {}
+        """The queues that rules have given to waiting groups, and by namespace, the parent to create each under."""
         self.named(DEFAULT_QUEUE)
 
     def named(self, name: str) -> Queue:

@@ -6,20 +6,29 @@ from typing import Any
 from muster.api.fields import NAME
 from muster.api.kinds import QUEUES
 from muster.api.names import MADE_BY_RULE_LABEL
+from muster.cluster import access
 from muster.cluster.cluster import Cluster
-from muster.cluster.queues import Account, Queue
+from muster.cluster.queues import MAX_DEPTH, Account, Queue
 
 MOST_QUEUES = 10_000
 """Past this no rule creates another, since a pod's label may choose the name."""
 
 
+def _parent(cluster: Cluster, namespace: str, name: str) -> Queue | None:
+    """None unless a child of it could take the namespace's work."""
+    parent, labels = cluster.queues.by_name.get(name), cluster.queries.namespace_labels.get(namespace, {})
+    if parent is None or parent.fault or len(parent.path) >= MAX_DEPTH:
+        return None
+    return None if access.refusal(parent, namespace, labels, "") else parent
+
+
 def missing(cluster: Cluster) -> list[dict[str, Any]]:
     queues, manifests = cluster.queues, []
-    for name, parent_name in list(queues.wanted.items()):
-        queue, parent = queues.by_name.get(name), queues.by_name.get(parent_name)
-        if queue is None or queue.exists or not re.fullmatch(NAME, name):
+    for name, asked in list(queues.wanted.items()):
+        queue = queues.by_name.get(name)
+        if queue is None or queue.exists or len(name) > 253 or not re.fullmatch(NAME, name):
             del queues.wanted[name]
-        elif parent and not parent.fault:
+        elif parent := next(filter(None, (_parent(cluster, *each) for each in asked.items())), None):
             template = parent.spec.child_template
             spec = template.model_dump(mode="json", exclude_unset=True) if template else {}
             metadata = {"name": name, "labels": {MADE_BY_RULE_LABEL: "true"}}
@@ -28,7 +37,7 @@ def missing(cluster: Cluster) -> list[dict[str, Any]]:
                     "apiVersion": QUEUES.api_version,
                     "kind": QUEUES.name,
                     "metadata": metadata,
-                    "spec": spec | {"parent": parent_name},
+                    "spec": spec | {"parent": parent.name},
                 }
             )
     return manifests[: max(0, MOST_QUEUES - sum(each.exists for each in queues.by_name.values()))] if manifests else []

@@ -50,7 +50,8 @@ async def tend(cluster: Cluster, writer: Writer, current: Callable[[], bool], ke
             keys = {f"{meta.uid} {meta.resource_version}": meta for meta in empty}
             looked, empty_since = now, {key: empty_since.get(key, now) for key in keys}
             for key, meta in keys.items():
-                if now >= empty_since[key] + keep_for:
+                queue = cluster.queues.by_name.get(meta.name)  # Work may have come during the last request.
+                if now >= empty_since[key] + keep_for and queue and offspring.is_disposable(queue):
                     await _send(
                         writer.delete(QUEUES, meta), f"Removed queue {meta.name}, which a rule made and nothing uses."
                     )
