@@ -18,7 +18,7 @@ _PLACEHOLDER = re.compile(rf"\{{(namespace|pod)\.({_KEY})\}}", re.ASCII)
 _WORD = r"[^\s=!<>(),]+"
 _REQUIREMENT = re.compile(
     rf"\s*(?:!\s*(?P<absent>{_WORD})|(?P<key>{_WORD})"
-    rf"(?:\s*(?P<sign>==|=|!=|<|>)\s*(?P<value>{_WORD})?|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?)\s*(?:,(?=.*\S)|\Z)"
+    rf"(?:\s*(?P<sign>==|=|!=|<|>)\s*(?P<value>{_WORD})?|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?)\s*(?:,(?=\s*\S)|\Z)"
 )
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt", None: "Exists"}
 

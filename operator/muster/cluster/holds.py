@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +16,7 @@ from muster.cluster.lifetimes import UNKNOWN
 from muster.cluster.lines import Lines
 from muster.cluster.nodes import Counts, Nodes
 from muster.cluster.pods import Pod, State
+from muster.cluster.queues import Part, Queue
 
 
 @dataclass(eq=False, slots=True)
@@ -39,7 +40,7 @@ class Hold:
     queue: str
     route: Route
     asked: Amounts = field(default_factory=dict)
-    caps: frozenset[Hashable] = frozenset()
+    caps: frozenset[tuple[Queue, Part | None, str]] = frozenset()
     """The queues' limits under which `asked` is kept for it."""
     room: Room | None = None
     """None while it waits for quota."""

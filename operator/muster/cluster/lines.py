@@ -97,6 +97,8 @@ class Cohort:
     """The routes that it has yet to try. It stands in the fair order of the first one's pool."""
     courting: int = 0
     """The route on which it asks for a hold."""
+    in_vain: tuple[Route, ...] = ()
+    """Those on which a hold would not help."""
     groups: list[Group] = field(default_factory=list)
     tried: bool = False
     """Whether its last try failed."""
@@ -334,5 +336,7 @@ class Lines:
                 self._rouse_or_defer(cohort)
 
     def wake_all(self) -> None:
+        for cohort in self.cohorts.values():
+            cohort.in_vain = ()
         for cause in list(self._asleep):
             self.wake(cause)

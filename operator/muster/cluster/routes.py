@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
 
 REMEMBERED = 10_000
+MOST_ROUTES = 64
+"""About how many ways of spreading unlike members over pools are tried."""
 Size = tuple[str, tuple[tuple[str, int], ...]]
 """A node's pool, and what it offers."""
 Sizes = frozenset[Size]
@@ -102,47 +104,46 @@ class Routes:
         if key not in self._found:
             if len(self._found) >= REMEMBERED:
                 self.forget()
-            self._found[key] = self._find(queue, shapes, dict(pins or ()), group.stated_preemptible)
+            self._found[key] = self._find(queue, shapes, pins or frozenset(), group.stated_preemptible)
         return self._found[key]
 
     def _find(
-        self, queue: Queue, shapes: tuple[Shape, ...], pins: dict[Shape, str], preemptible: bool | None
+        self, queue: Queue, shapes: tuple[Shape, ...], pins: frozenset[tuple[Shape, str]], preemptible: bool | None
     ) -> tuple[tuple[Route, ...], str] | Wait:
         pools, options = self._cluster.pools, dict[Shape, list[str]]()
-        shards = {pools.named(pool).shard for pool in pins.values()}
+        occupied = {pool for _, pool in pins}
+        shards = {pools.named(pool).shard for pool in occupied}
         open_pools = [pool for pool in queue.granted if not shards or pools[pool].shard in shards] or [DEFAULT_POOL]
+        # No node could take it yet, but an autoscaler may add one to any of these.
+        hoped_for = [pool for pool in open_pools if pools[pool].shard == pools[open_pools[0]].shard]
         for shape in shapes:
             able = self._options(shape) if len(open_pools) > 1 else set()
-            pinned = [pins[shape]] if pins.get(shape) in queue.granted else []
-            options[shape] = pinned or [pool for pool in open_pools if pool in able] or open_pools[:1]
+            pinned = [pool for pool in queue.granted if (shape, pool) in pins]
+            options[shape] = pinned or [pool for pool in open_pools if pool in able] or hoped_for
         found: dict[Route, None] = {}
         fault = None
         for home in options[shapes[0]]:
-            beside = {
-                shape: [pool for pool in options[shape] if pools[pool].shard == pools[home].shard] for shape in shapes
-            }
-            for together in (True, False):
-                # The others go with them where they can, and else elsewhere where they can.
-                chosen = {
-                    shape: min(each, key=lambda pool: (pool == home) != together, default=home)
-                    for shape, each in beside.items()
-                }
-                route = _route(home, chosen | {shapes[0]: home}, preemptible)
-                if refusal := self._refusal(queue, route, bool(pins)):
+            # The others go with them where they can, and then to each other pool of the shard in turn.
+            near = sorted((pool for pool in pools if pools[pool].shard == pools[home].shard), key=home.__ne__)
+            beside = {shape: [pool for pool in near if pool in options[shape]] or [home] for shape in shapes}
+            beside[shapes[0]] = [home]
+            for turn in range(min(max(map(len, beside.values())), max(2, MOST_ROUTES // len(options[shapes[0]])))):
+                route = _route(home, {shape: each[turn % len(each)] for shape, each in beside.items()}, preemptible)
+                if refusal := self._refusal(queue, route, occupied):
                     fault = fault or refusal
                 else:
                     found[route] = None
         touched = {pools[pool].shard for each in options.values() for pool in each}
         return fault if fault and not found else (tuple(found), touched.pop() if len(touched) == 1 else "")
 
-    def _refusal(self, queue: Queue, route: Route, placed: bool) -> Wait | None:
+    def _refusal(self, queue: Queue, route: Route, occupied: set[str]) -> Wait | None:
         for pool in route.pools:
             if fault := self._cluster.pools[pool].fault:
                 return fault
-        terms = queue.terms[route.pool]
-        if route.preemptible or placed or (terms.guaranteed and not terms.scavenges):
+        new = ((pool, queue.terms[pool]) for pool in route.pools if pool not in occupied)
+        if route.preemptible or not (bare := [pool for pool, terms in new if terms.scavenges or not terms.guaranteed]):
             return None
-        where = "" if len(queue.granted) == 1 else f" in pool {route.pool}"
+        where = "" if len(queue.granted) == 1 else f" in pool {bare[0]}"
         rule = f"Work that is not preemptible runs only inside a guarantee, and queue {queue.name} has none{where}."
         return Wait(Reason.NOT_WITHIN_GUARANTEE, f"{rule} Make it preemptible, or use another queue.")
 

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections.abc import Hashable
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from muster.api.duration import Instant
 from muster.cluster import lifetimes
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.holds import Hold
+from muster.cluster.lines import HOLDS, quota_of
 from muster.cluster.nodes import NOTHING, Counts, Mask
 from muster.cluster.pods import Pod, State
 from muster.cluster.queues import Queue
@@ -94,6 +96,26 @@ def _has_used_less(plan: Plan, queue: Queue, other: Queue) -> bool:
     return ours.excess.get(plan.pool.name, 0.0) < theirs.excess.get(plan.pool.name, 0.0)
 
 
+def _competes(plan: Plan, group: Group, hold: Hold) -> bool:
+    """For its nodes, or for its quota, which may be over all pools."""
+    pools, path = {"", *plan.route.pools}, plan.cluster.queues.named(group.queue).path
+    if hold.room and not pools.isdisjoint(hold.route.pools):
+        return True
+    return any(queue in path and pool in pools for queue, _, pool in hold.caps)
+
+
+def causes(plan: Plan, group: Group, access: Access) -> list[Hashable]:
+    """What could give the group more: a change in the holds, or in whether they yield to it."""
+    found: list[Hashable] = [HOLDS] if access.respects or access.sooner is not None else []
+    if any(hold.queue != group.queue for hold in access.respects):
+        path, ripe = plan.cluster.queues.named(group.queue).path, group.submitted + plan.pool.hold_after
+        if any(plan.terms(each).guaranteed for each in path):
+            found.append(quota_of(path[-1].name))
+        if plan.pool.half_life and plan.now < ripe:
+            found.append(plan.cluster.lines.at(ripe))
+    return found
+
+
 def access_of(plan: Plan, group: Group) -> Access:
     cluster, holds = plan.cluster, plan.cluster.holds.all
     if not holds and not cluster.nodes.closing[1]:
@@ -104,9 +126,7 @@ def access_of(plan: Plan, group: Group) -> Access:
     if group.step.purpose is Purpose.REPAIR or group.held:
         holds = []
     holds = holds[: holds.index(group.hold)] if group.hold in holds else holds
-    pools = set(plan.route.pools)
-    holds = [hold for hold in holds if hold.room is None or not pools.isdisjoint(hold.route.pools)]
-    respects = tuple(hold for hold in holds if not goes_first(plan, group, hold))
+    respects = tuple(hold for hold in holds if _competes(plan, group, hold) and not goes_first(plan, group, hold))
     gone = math.inf
     if scavenges and not _is_budgeted(plan, group):
         gone = plan.now + max(lifetimes.eviction_grace(cluster, ask.pods[0]) for ask in group.step.asks)

@@ -15,7 +15,7 @@ from muster.engine.filters import NODE_FILTERS, ROOM_FILTERS, eligible
 from muster.engine.filters.verdict import Verdict
 from muster.engine.placement import main_ask, over_headroom, place_most
 from muster.engine.plan import Plan
-from muster.engine.victims.gauge import most_that_fit
+from muster.engine.victims.gauge import room_for
 
 MOST_CAUSES = 5
 
@@ -58,15 +58,14 @@ def _not_granted(plan: Plan, group: Group) -> Wait | None:
     whole = {resource: nodes.allocatable(resource) for resource in nodes.free}
 
     def would_fit(*pools: str) -> bool:
-        anywhere = plan.along(group, Route(plan.pool.name))
-        return (
-            most_that_fit(anywhere, step, np.any([nodes.in_pool(each) for each in pools], axis=0), whole)
-            >= step.need.size
-        )
+        """Like pods share a pool."""
+        most = (max(int(room.sum(where=nodes.in_pool(each))) for each in pools) for room in rooms)
+        return sum(min(len(ask.pods), n) for ask, n in zip(step.asks, most, strict=True)) >= step.need.size
 
     if len(granted) == len(cluster.pools):
         return None
-    route = plan.route
+    route, anywhere = plan.route, plan.along(group, Route(plan.pool.name))
+    rooms = [room_for(anywhere, ask, nodes.present, whole) for ask in step.asks]
     pool = (
         None
         if would_fit(*granted)

@@ -155,7 +155,7 @@ def _choices(plan: Plan, step: Step, nominees: list[Pod]) -> Iterator[tuple[Step
 def _hopeless(plan: Plan, claimant: Claimant | None, step: Step, caps: list[quota.Cap]) -> Outcome | None:
     nodes = plan.cluster.nodes
     asked = quota.asked_by(step)
-    if any(asked.get(cap.resource, 0) > cap.limit for cap in caps):
+    if any(asked.get(cap.resource, 0) - cap.away > cap.limit for cap in caps):
         return Outcome(causes=(SETTINGS,))
     if most_that_fit(plan, step, plan.candidates, {r: nodes.allocatable(r) for r in nodes.free}) < step.need.size:
         return Outcome(causes=(NODES,))

@@ -28,6 +28,8 @@ class Cap(NamedTuple):
     relative: bool = False
     pool: str = ""
     """Empty: over all pools."""
+    away: int = 0
+    """What the step's members in other pools ask for. It has been taken off `used`."""
 
     @property
     def scope(self) -> tuple[Queue, Part | None, str]:
@@ -89,7 +91,8 @@ def caps(plan: Plan, group: Group) -> list[Cap]:
         away = total_request(pod for pod in choose(step.need, step.asks, {}) if route.pool_of(pod.shape) != pool)
         for cap in _caps_in(plan.at(pool), group):
             if cap.pool:
-                found.append(cap._replace(used=cap.used - away.get(cap.resource, 0)))
+                credit = away.get(cap.resource, 0)
+                found.append(cap._replace(used=cap.used - credit, away=credit))
             elif pool == route.pool:
                 found.append(cap)
     return found
@@ -151,8 +154,9 @@ def over_limit(limits: list[Cap], step: Step, *, counting_waiting: bool = False)
 
 def over_limit_by(limits: list[Cap], asked: Mapping[str, int], *, counting_waiting: bool = False) -> Wait:
     exceeded = [cap for cap in limits if cap.resource in asked and cap.used + asked[cap.resource] > cap.limit]
-    cap = max(exceeded, key=lambda cap: asked[cap.resource] > cap.limit)
-    limit, used, needed = (format_amount(cap.resource, each) for each in (cap.limit, cap.used, asked[cap.resource]))
+    cap = max(exceeded, key=lambda cap: asked[cap.resource] - cap.away > cap.limit)
+    here = asked[cap.resource] - cap.away
+    limit, used, needed = (format_amount(cap.resource, each) for each in (cap.limit, cap.used + cap.away, here))
     reason, scope = Reason.QUEUE_LIMIT, ""
     if cap.part == NOT_PREEMPTIBLE:
         rule = f"Work that is not preemptible must fit the guarantee of queue {cap.queue.name}, {limit} {cap.resource}"
@@ -162,7 +166,7 @@ def over_limit_by(limits: list[Cap], asked: Mapping[str, int], *, counting_waiti
     if cap.pool and (not cap.part or len(cap.queue.granted) > 1):
         scope += f" in pool {cap.pool}"
     rule = f"Queue {cap.queue.name} is limited to {limit} {cap.resource}{scope}"
-    if asked[cap.resource] > cap.limit:
+    if here > cap.limit:
         rest = f", and this needs {needed}. Raise the limit, or ask for less."
     else:
         taken = "in use or asked for by groups ahead" if counting_waiting else "in use"

@@ -52,8 +52,7 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         cohort.causes += *([block.cause] if block else _room_causes(plan, step, caps)), *causes
         simple = not block and not step.is_entangled and len(group.routes) == 1
         cohort.needs_free_room = simple and all(isinstance(cause, Claimant) for cause in causes)
-        if access.respects or access.sooner is not None:
-            cohort.causes += (HOLDS,)
+        cohort.causes += tuple(backfill.causes(plan, group, access))
         if _may_hold(plan, group, step):
             lines.suitors[cohort] = bool(own_caps) and admission.blocked(plan, group, own_caps) is not None
         _pass_on(plan, group, cohort, access)
@@ -117,7 +116,9 @@ def _go_elsewhere(plan: Plan, group: Group, cohort: Cohort) -> list[Decision] | 
         cohort.causes += (HOLDS,) if shards.holding else ()
         remote = [route for route in remote if shards.of_pool[route.pool] not in shards.holding.values()]
     begun = group.held or group.is_running or group.count(State.PREPARING)
-    for route in [*cohort.left[1:], *([] if begun else remote)]:
+    # The route that failed first has looked at the others already.
+    local = cohort.left[1:] if len(cohort.left) == len(cohort.routes) or cohort.delayed else []
+    for route in [*local, *([] if begun else remote)]:
         there = plan.along(group, route)
         access = backfill.access_of(there, group)
         caps = backfill.caps_left(access, quota.caps(there, group))

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 
 from muster.cluster.cluster import STUCK_AFTER
-from muster.cluster.groups import Group
+from muster.cluster.groups import Group, Route
 from muster.cluster.holds import Hold, Room
 from muster.cluster.lines import ENDLESS_PODS, HOLDS, NODES, Cohort
 from muster.cluster.queues import ENDLESS
@@ -47,8 +47,9 @@ def _work_out(plan: Plan, hold: Hold, earlier: list[Hold]) -> bool:
     ):
         return False
     for cap in caps:
-        endless = sum(account.parts.get(ENDLESS, {}).get(cap.resource, 0) for account in cap.queue.total.values())
-        if cap.resource in asked and asked[cap.resource] + min(cap.used, endless) > cap.limit:
+        accounts = [cap.queue.total[cap.pool]] if cap.pool else cap.queue.total.values()
+        endless = sum(account.parts.get(ENDLESS, {}).get(cap.resource, 0) for account in accounts)
+        if cap.resource in asked and asked[cap.resource] + min(cap.used, endless - cap.away) > cap.limit:
             return False
     outlook = Outlook(plan, group, step, [each.room for each in earlier if each.room and not block])
     room = outlook.soonest(hold.room if hold.asked == asked else None)
@@ -133,11 +134,30 @@ def _rival(plan: Plan, group: Group, for_quota: bool) -> tuple[bool, Hold | None
     return False, None
 
 
-def _is_ripe(plan: Plan, cohort: Cohort) -> bool:
-    holds, at = plan.cluster.holds, cohort.groups[0].submitted + plan.cluster.pools[cohort.route.pool].hold_after
+def _is_ripe(plan: Plan, cohort: Cohort, route: Route) -> bool:
+    holds, at = plan.cluster.holds, cohort.groups[0].submitted + plan.cluster.pools[route.pool].hold_after
     if at > plan.now:
         holds.due = min(holds.due, at)
     return at <= plan.now
+
+
+def _worth_asking(plan: Plan, cohort: Cohort) -> list[Route]:
+    pools = plan.cluster.pools
+    return [r for r in cohort.routes if r not in cohort.in_vain and pools[r.pool].spec.reservation.max_groups]
+
+
+def _pick_route(plan: Plan, cohort: Cohort) -> bool:
+    """For a sleeping suitor: one where a turn is free, if there is one. False if it has yet to wait long enough."""
+    if len(cohort.routes) == 1:
+        return _is_ripe(plan, cohort, cohort.route)
+
+    def is_taken(route: Route) -> bool:
+        most = plan.cluster.pools[route.pool].spec.reservation.max_groups
+        return len(_with_room(plan.cluster.holds.all, route.pool)) >= most
+
+    if ripe := [route for route in _worth_asking(plan, cohort) if _is_ripe(plan, cohort, route)]:
+        cohort.courting = cohort.routes.index(min(ripe, key=is_taken))
+    return bool(ripe)
 
 
 def suitors(plan: Plan) -> list[Cohort]:
@@ -147,7 +167,7 @@ def suitors(plan: Plan) -> list[Cohort]:
         return []
     lines.recruiting, by_queue = False, dict[tuple[str, str, bool], list[Cohort]]()
     for cohort, for_quota in lines.suitors.items():
-        if cohort not in lines.awake and _is_ripe(plan, cohort):
+        if cohort not in lines.awake and _pick_route(plan, cohort):
             by_queue.setdefault((cohort.route.pool, cohort.queue, for_quota), []).append(cohort)
     found: list[Cohort] = []
     for (pool, _, for_quota), cohorts in by_queue.items():
@@ -160,7 +180,11 @@ def suitors(plan: Plan) -> list[Cohort]:
 def court(plan: Plan, cohort: Cohort) -> None:
     """At its place in the fair order, a cohort that cannot start asks for a hold."""
     cluster, lines, group = plan.cluster, plan.cluster.lines, cohort.groups[0]
-    if not _is_ripe(plan, cohort):
+    pool = cohort.route.pool
+    if not _pick_route(plan, cohort):
+        return
+    if cohort.route.pool != pool:  # It must ask in that pool's order.
+        lines.recruiting = True
         return
     plan = plan.along(group, cohort.route)
     allowed, rival = _rival(plan, group, lines.suitors[cohort])
@@ -172,11 +196,11 @@ def court(plan: Plan, cohort: Cohort) -> None:
     if plan.now < holds.rest_until:
         return
     if not _work_out(plan, hold, holds.all[:position]):
-        cohort.courting = (cohort.courting + 1) % len(cohort.routes)
-        if cohort.courting:
+        cohort.in_vain += (cohort.route,)
+        if _worth_asking(plan, cohort):
             return
         del lines.suitors[cohort]
-        cohort.needs_free_room = False
+        cohort.needs_free_room, cohort.in_vain = False, ()
         lines.sleep(cohort, *cohort.asleep_on, NODES, ENDLESS_PODS, *([HOLDS] if holds.all else []))
     elif (hold.room is None) != lines.suitors[cohort]:
         lines.suitors[cohort] = hold.room is None
