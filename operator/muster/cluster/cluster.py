@@ -154,7 +154,8 @@ class Cluster:
                     self.group(promise.owner)
 
     def _lost(self, pod: Pod, node: Node | None) -> None:
-        if pod.life.restarts and pod.node_name:
+        stuck = pod.ends_at is not None and self.now >= pod.ends_at + STUCK_AFTER
+        if stuck or (pod.life.restarts and pod.node_name):
             self.lines.wake(ENDLESS_PODS)
         if node and pod.group and not pod.group.lone_uid and pod.owner and pod.stamp:
             self.alarms.set(vacancies.note(self.group(pod.group), pod, node, self.now).expires, pod.group)
