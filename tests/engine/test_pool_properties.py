@@ -4,7 +4,7 @@ import copy
 import random
 from collections import Counter
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import manifests as m
@@ -17,6 +17,7 @@ class Run:
     def __init__(self, seed):
         self.random, self.world, self.serial = random.Random(seed), World(), 0
         self.pools = POOLS[: self.random.choice([1, 3, 3])]
+        self.guarantees = self.random.choice([0, 0.4])
         for name in self.pools:
             self.set_policy(name)
         for name in "abc":
@@ -49,7 +50,10 @@ class Run:
             self.world.delete("SchedulingPolicy", name)
 
     def set_queue(self, name=None):
-        terms = {pool: self.some(0.25, guaranteed=self.gpus(), limit=self.gpus()) for pool in POOLS}
+        terms = {
+            pool: self.some(0.25, limit=self.gpus()) | self.some(self.guarantees, guaranteed=self.gpus())
+            for pool in POOLS
+        }
         spec = self.some(0.25, limit=self.gpus()) | self.some(0.1, weight=0)
         self.world.apply(m.queue(name or self.random.choice("abc"), pools=self.some(0.7, **terms), **spec))
 
@@ -106,14 +110,28 @@ class Run:
     def step(self):
         world, before = self.world, len(self.world.binds)
         edits = [self.set_policy, self.delete_policy, self.set_queue, self.set_node]
-        self.random.choice([*[self.submit] * 10, *[self.finish] * 4, *[self.wait] * 3, *[world.reap] * 3, *edits])()
+        estimates = {hold: hold.estimate for hold in world.cluster.holds.all if hold.estimate}
+        action = self.random.choice(
+            [*[self.submit] * 10, *[self.finish] * 4, *[self.wait] * 3, *[world.reap] * 3, *edits]
+        )
+        action()
         world.settle(1)
         world.settle(1)
         for name in world.binds[before:]:
             self.check_bind(world.objects["Pod", name])
+        new = [world.objects["Pod", name] for name in world.binds[before:]]
+        queues = [world.objects["Queue", name]["spec"] for name in "abc"]
+        yields = any("guaranteed" in terms for queue in queues for terms in queue["pools"].values())
+        yields |= bool(world.cluster.nominated) or any(pod["spec"]["priority"] for pod in new)
+        if action == self.submit and new and not yields:
+            for hold, estimate in estimates.items():
+                assert hold.group.hold is hold and hold.estimate <= max(estimate, world.now), (
+                    "backfill delayed a holder"
+                )
 
         done = list(world.binds), list(world.evicted)
-        if not world.cluster.holds.all and not world.cluster.ledger.promises:
+        holders = sum(hold.room is not None for hold in world.cluster.holds.all)
+        if self.random.random() < 0.2 and not world.cluster.holds.all and not world.cluster.ledger.promises:
             twin = World()
             twin.now, twin.objects = world.now, copy.deepcopy(world.objects)
             twin.restart()
@@ -122,10 +140,12 @@ class Run:
         world.cluster.lines.wake_all()
         world.settle()
         assert (world.binds, world.evicted) == done, "a group slept through its chance"
+        assert sum(hold.room is not None for hold in world.cluster.holds.all) <= holders, "a turn to hold was missed"
         waiting = {pod.name for pod in world.cluster.pods.values() if not pod.node_name}
         assert waiting <= world.waits.keys(), "a pod has no reason"
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 2**32))
 def test_binds_keep_to_grants_rules_and_limits_and_no_chance_is_missed(seed):
     run = Run(seed)

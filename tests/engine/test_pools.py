@@ -275,3 +275,29 @@ def test_a_hold_yields_once_a_queue_is_back_within_its_guarantee(world):
     world.end("ours-0")
     world.settle()
     assert world.placed("next") == ["n1"]
+
+
+def test_a_holder_leaves_alone_what_a_later_one_holds_in_another_pool(world):
+    world.apply(m.queue("a", pools={"x": {}}), m.queue("b", pools={"x": {}}))
+    pool(world, "default")
+    pool(world, "x")
+    world.lone("full", 4, gpus=4, queue="a")
+    world.settle()
+    for name, size, fields in (("first", 4, {"queue": "a"}), ("second", 8, {"queue": "b", **on("x")})):
+        world.submit(name, 1, gpus=size, **fields)
+        world.settle(301)
+    world.end(next(f"full-{index}" for index in range(4) if world.placed(f"full-{index}") == ["x1"]))
+    world.settle()
+    assert world.bound("first") == 0 and world.status("second")["holding"]
+
+
+def test_a_group_holds_once_a_pod_that_was_stuck_has_gone(world):
+    world.nodes(1)
+    world.lone("old", 2, gpus=4)
+    world.settle()
+    world.terminate("old-0")
+    world.submit("big", 1, gpus=8)
+    world.settle(301)
+    assert "holding" not in world.status("big")
+    world.reap()
+    assert world.status("big")["holding"]

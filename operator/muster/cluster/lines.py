@@ -31,6 +31,7 @@ VICTIMS = "victims"
 TIME = "time"
 SETTINGS = "settings"
 HOLDS = "holds"
+HELD_NODES = "held nodes"
 GRANTS = "grants"
 ENDLESS_PODS = "endless pods"
 
@@ -98,7 +99,7 @@ class Cohort:
     courting: int = 0
     """The route on which it asks for a hold."""
     in_vain: tuple[Route, ...] = ()
-    """Those on which a hold would not help."""
+    """Those on which a hold would not help, since it last woke."""
     groups: list[Group] = field(default_factory=list)
     tried: bool = False
     """Whether its last try failed."""
@@ -298,7 +299,7 @@ class Lines:
 
     def rouse(self, cohort: Cohort) -> None:
         self._unlist(cohort)
-        cohort.hopeful, cohort.kept_out_by, cohort.needs_free_room = None, (), False
+        cohort.hopeful, cohort.kept_out_by, cohort.needs_free_room, cohort.in_vain = None, (), False, ()
         cohort.left += [route for route in cohort.routes if route not in cohort.left]
         self.wakes += cohort.purpose is not Purpose.REPAIR
         self._awake_list(cohort)[cohort] = None
@@ -336,7 +337,5 @@ class Lines:
                 self._rouse_or_defer(cohort)
 
     def wake_all(self) -> None:
-        for cohort in self.cohorts.values():
-            cohort.in_vain = ()
         for cause in list(self._asleep):
             self.wake(cause)

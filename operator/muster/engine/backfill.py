@@ -125,7 +125,9 @@ def access_of(plan: Plan, group: Group) -> Access:
     nodes, window = open_until(plan, -math.inf if scavenges else end)
     if group.step.purpose is Purpose.REPAIR or group.held:
         holds = []
-    holds = holds[: holds.index(group.hold)] if group.hold in holds else holds
+    if group.hold and group.hold in holds:  # It goes before later holds only where it holds.
+        place = holds.index(group.hold)
+        holds = holds[:place] + ([] if group.hold.route == plan.route else holds[place + 1 :])
     respects = tuple(hold for hold in holds if _competes(plan, group, hold) and not goes_first(plan, group, hold))
     gone = math.inf
     if scavenges and not _is_budgeted(plan, group):

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.lines import CLAIMS, GRANTS, HOLDS, ROOM, Claimant, Cohort, quota_of
+from muster.cluster.lines import CLAIMS, GRANTS, HELD_NODES, HOLDS, ROOM, Claimant, Cohort, quota_of
 from muster.cluster.pods import Pod, State
 from muster.engine import admission, backfill, pacing, quota, topology
 from muster.engine.actions import dispatch
@@ -45,13 +45,17 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         plan.cluster.withdraw([pod.uid for pod in group.held])
         return []
 
+    nominees = len(plan.cluster.nominated)
     with plan.confined(backfill.unheld(access)):
         decision, causes, cohort.note = make_room(plan, group, caps)
     plan.cluster.settle(plan.now)
-    if group.cohort is cohort:
+    # Room that it has taken from other nominees may be free already, so then it has another turn.
+    if group.cohort is cohort and not (group.held and (decision or len(plan.cluster.nominated) < nominees)):
         cohort.causes += *([block.cause] if block else _room_causes(plan, step, caps)), *causes
         simple = not block and not step.is_entangled and len(group.routes) == 1
-        cohort.needs_free_room = simple and all(isinstance(cause, Claimant) for cause in causes)
+        has_victims = not all(isinstance(cause, Claimant) for cause in causes)
+        cohort.needs_free_room = simple and not has_victims
+        cohort.causes += (HELD_NODES,) if has_victims and access.respects else ()
         cohort.causes += tuple(backfill.causes(plan, group, access))
         if _may_hold(plan, group, step):
             lines.suitors[cohort] = bool(own_caps) and admission.blocked(plan, group, own_caps) is not None

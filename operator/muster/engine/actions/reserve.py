@@ -9,7 +9,7 @@ import numpy as np
 from muster.cluster.cluster import STUCK_AFTER
 from muster.cluster.groups import Group, Route
 from muster.cluster.holds import Hold, Room
-from muster.cluster.lines import ENDLESS_PODS, HOLDS, NODES, Cohort
+from muster.cluster.lines import ENDLESS_PODS, HELD_NODES, HOLDS, NODES, Cohort
 from muster.cluster.queues import ENDLESS
 from muster.engine import admission, backfill, quota
 from muster.engine.choice import choose, exactly, smallest_first
@@ -99,6 +99,8 @@ def upkeep(plan: Plan) -> None:
         later = hold.estimate is not None and (estimate is None or hold.estimate > estimate)
         if later or _allows_more(plan, old, hold.room):
             cluster.lines.holds_loosened(cluster.nodes.free_in_all(), in_time=later)
+        elif old and hold.room and not np.isin(old.nodes, hold.room.nodes).all():
+            cluster.lines.wake(HELD_NODES)
         if hold.room and plan.now >= hold.room.clear_at and group.cohort and not group.held:
             cluster.lines.rouse(group.cohort)
         cluster.lines.failures += estimate != hold.estimate
@@ -142,8 +144,9 @@ def _is_ripe(plan: Plan, cohort: Cohort, route: Route) -> bool:
 
 
 def _worth_asking(plan: Plan, cohort: Cohort) -> list[Route]:
-    pools = plan.cluster.pools
-    return [r for r in cohort.routes if r not in cohort.in_vain and pools[r.pool].spec.reservation.max_groups]
+    """They take turns, so that a cohort that is often woken still gets to the last."""
+    pools, routes = plan.cluster.pools, cohort.routes[cohort.courting :] + cohort.routes[: cohort.courting]
+    return [r for r in routes if r not in cohort.in_vain and pools[r.pool].spec.reservation.max_groups]
 
 
 def _pick_route(plan: Plan, cohort: Cohort) -> bool:
@@ -197,10 +200,9 @@ def court(plan: Plan, cohort: Cohort) -> None:
         return
     if not _work_out(plan, hold, holds.all[:position]):
         cohort.in_vain += (cohort.route,)
-        if _worth_asking(plan, cohort):
-            return
-        del lines.suitors[cohort]
-        cohort.needs_free_room, cohort.in_vain = False, ()
+        cohort.courting, cohort.needs_free_room = (cohort.courting + 1) % len(cohort.routes), False
+        if not _worth_asking(plan, cohort):
+            del lines.suitors[cohort]
         lines.sleep(cohort, *cohort.asleep_on, NODES, ENDLESS_PODS, *([HOLDS] if holds.all else []))
     elif (hold.room is None) != lines.suitors[cohort]:
         lines.suitors[cohort] = hold.room is None
