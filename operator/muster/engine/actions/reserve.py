@@ -96,6 +96,7 @@ def upkeep(plan: Plan) -> None:
             cluster.drop_hold(hold)
             continue
         kept.append(hold)
+        cluster.lines.recruiting |= (old is None) != (hold.room is None)  # It has left one kind of turn free.
         later = hold.estimate is not None and (estimate is None or hold.estimate > estimate)
         if later or _allows_more(plan, old, hold.room):
             cluster.lines.holds_loosened(cluster.nodes.free_in_all(), in_time=later)
