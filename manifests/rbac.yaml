@@ -17,6 +17,14 @@ rules:
 - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims], verbs: [list, watch]}
 - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaims/status, resourceclaims/binding], verbs: [patch]}
 - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list, watch]}
+- {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+- {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, mpijobs], verbs: [list, watch]}
+- {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+- {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+- {apiGroups: [scheduling.volcano.sh, scheduling.run.ai, scheduling.x-k8s.io], resources: [podgroups], verbs: [list, watch]}
+- {apiGroups: [scheduling.k8s.io], resources: [workloads, podgroups], verbs: [list, watch]}
+- {apiGroups: [muster.dev], resources: [podgroups], verbs: [create, update, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [muster.dev], resources: [podgroups/status, queues/status], verbs: [patch]}
 - {apiGroups: [muster.dev], resources: [queues], verbs: [create, delete]}

@@ -182,20 +182,13 @@ def test_a_resident_pods_anti_affinity_keeps_out_a_pod_that_declares_nothing(wor
     assert world.bound("noisy") == 1
 
 
-@pytest.mark.parametrize(
-    ("fields", "named"),
-    [
-        ({"schedulingGroup": {"podGroupName": "g"}}, "schedulingGroup"),
-        ({"annotations": {"muster.dev/min-member": "4"}}, "muster.dev/min-member"),
-    ],
-)
-def test_a_constraint_that_cannot_be_evaluated_is_named_and_holds_the_gang(world, fields, named):
+def test_a_constraint_that_cannot_be_evaluated_is_named_and_holds_the_gang(world):
     world.nodes(1)
     world.submit("g", 1, 2)
-    world.apply(m.pod("g-1", group="g", **fields))
+    world.apply(m.pod("g-1", group="g", annotations={"gpu-fraction": "0.5"}))
     world.settle()
     assert (world.bound("g"), world.reason("g"), world.reason("g-0")) == (0, "Unsupported", "Unsupported")
-    assert named in world.message("g")
+    assert "gpu-fraction" in world.message("g")
 
 
 @pytest.mark.parametrize(("strategy", "nodes"), [("Pack", ["n2", "n2"]), ("Spread", ["n1", "n3"])])

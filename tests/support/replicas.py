@@ -4,10 +4,9 @@ import copy
 
 from muster.api.names import SHARD_ANNOTATION
 from muster.cluster.cluster import Cluster
-from muster.cluster.intake import Intake
 from muster.cluster.shards import AGREE_WITHIN
 from muster.engine.decisions import Move
-from tests.support.world import World
+from tests.support.world import World, feeds_of
 
 
 class Replicas(World):
@@ -24,7 +23,7 @@ class Replicas(World):
         """A new process takes the shard."""
         cluster = Cluster()
         cluster.lead(frozenset([shard]))
-        feeds = {kind.name: (kind, feed) for kind, feed in Intake(cluster).feeds.items()}
+        feeds = feeds_of(cluster)
         self._replicas[shard] = [cluster, feeds, 0]
         self.catch_up(shard)
         cluster.resume(self.now)

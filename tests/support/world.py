@@ -6,10 +6,11 @@ from itertools import count
 import msgspec
 
 from muster.api.duration import format_instant
-from muster.api.names import DEFAULT_POOL, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
+from muster.api.names import API_VERSION, DEFAULT_POOL, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
+from muster.engine import derived
 from muster.engine.cycle import has_work, run_cycle
 from muster.engine.decisions import Bind, Evict, Prepare
 from muster.engine.explain import Explainer, Story
@@ -18,6 +19,12 @@ from muster.engine.statuses import eviction_mark, group_status
 from tests.support import manifests as m
 
 READY = {"type": "Ready", "status": "True"}
+
+
+def feeds_of(cluster):
+    """By API version and kind. Most kinds need no version."""
+    feeds = Intake(cluster).feeds.items()
+    return {(v, kind.name): (kind, feed) for kind, feed in feeds for v in (kind.api_version, None)}
 
 
 class Crash(Exception):
@@ -43,13 +50,13 @@ class World:
     def restart(self):
         """A new process, which knows only what the API server holds."""
         self.cluster = Cluster()
-        self._feeds = {kind.name: (kind, feed) for kind, feed in Intake(self.cluster).feeds.items()}
+        self._feeds = feeds_of(self.cluster)
         for manifest in self.objects.values():
             self._send(manifest)
         self.cluster.resume(self.now)
 
     def _send(self, manifest, gone=False):
-        kind, feed = self._feeds[manifest["kind"]]
+        kind, feed = self._feeds[manifest.get("apiVersion"), manifest["kind"]]
         item = msgspec.json.decode(msgspec.json.encode(manifest), type=kind.type)
         feed.put(feed.key(item.metadata), None if gone else item)
 
@@ -57,7 +64,8 @@ class World:
 
     def apply(self, *manifests):
         for manifest in copy.deepcopy(manifests):
-            key = manifest["kind"], manifest["metadata"]["name"]
+            foreign = manifest["kind"] == "PodGroup" and manifest["apiVersion"] != API_VERSION
+            key = "Foreign" * foreign + manifest["kind"], manifest["metadata"]["name"]
             old = self.objects.get(key, {"metadata": {}})
             born = {"uid": f"uid-{next(self._serial):012}", "creationTimestamp": format_instant(self.now)}
             manifest["metadata"] |= {field: old["metadata"].get(field, value) for field, value in born.items()}
@@ -194,6 +202,7 @@ class World:
 
     def _report(self):
         cluster = self.cluster
+        self.apply(*filter(None, map(derived.manifest, cluster.groups.values())))
         stories = {story.group: story for story in Explainer(cluster).stories(self.now)}
         for pod in [pod for pod in cluster.pods.values() if pod.nominated and pod.uid not in cluster.ledger.promises]:
             self.objects["Pod", pod.name]["status"].pop("nominatedNodeName", None)

@@ -19,6 +19,7 @@ PREEMPTIBLE_ANNOTATION = "muster.dev/preemptible"
 MAX_RUNTIME_ANNOTATION = "muster.dev/max-runtime"
 UNAVAILABLE_ANNOTATION = "muster.dev/unavailable-from"
 SHARD_ANNOTATION = "muster.dev/shard"
+DERIVED_LABEL = "muster.dev/derived"
 MADE_BY_RULE_LABEL = "muster.dev/made-by-rule"
 STAMP_ANNOTATION = "muster.dev/bound"
 

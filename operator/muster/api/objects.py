@@ -20,6 +20,8 @@ class OwnerReference(Part, frozen=True):
     uid: str = ""
     kind: str = ""
     controller: bool = False
+    name: str = ""
+    api_version: str = ""
 
 
 class Annotations(Part, frozen=True):
@@ -29,9 +31,31 @@ class Annotations(Part, frozen=True):
     max_runtime: str | None = field(default=None, name=names.MAX_RUNTIME_ANNOTATION)
     unavailable_from: str | None = field(default=None, name=names.UNAVAILABLE_ANNOTATION)
     shard: str | None = field(default=None, name=names.SHARD_ANNOTATION)
+    volcano_group: str | None = field(default=None, name="scheduling.k8s.io/group-name")
+    volcano_min_member: str | None = field(default=None, name="scheduling.volcano.sh/group-min-member")
+    volcano_queue: str | None = field(default=None, name="scheduling.volcano.sh/queue-name")
+    volcano_task: str | None = field(default=None, name="volcano.sh/task-spec")
+    volcano_preemptable: str | None = field(default=None, name="volcano.sh/preemptable")
+    kai_group: str | None = field(default=None, name="pod-group-name")
+    kai_required: str | None = field(default=None, name="kai.scheduler/topology-required-placement")
+    kai_preferred: str | None = field(default=None, name="kai.scheduler/topology-preferred-placement")
+    kai_gpu_fraction: str | None = field(default=None, name="gpu-fraction")
+    kai_gpu_memory: str | None = field(default=None, name="gpu-memory")
+    kueue_group: str | None = field(default=None, name="kueue.x-k8s.io/pod-group-name")
+    kueue_count: str | None = field(default=None, name="kueue.x-k8s.io/pod-group-total-count")
+    kueue_required: str | None = field(default=None, name="kueue.x-k8s.io/podset-required-topology")
+    kueue_preferred: str | None = field(default=None, name="kueue.x-k8s.io/podset-preferred-topology")
+    yunikorn_app: str | None = field(default=None, name="yunikorn.apache.org/app-id")
+    yunikorn_queue: str | None = field(default=None, name="yunikorn.apache.org/queue")
+    yunikorn_groups: str | None = field(default=None, name="yunikorn.apache.org/task-groups")
+    yunikorn_group: str | None = field(default=None, name="yunikorn.apache.org/task-group-name")
+    lws_exclusive: str | None = field(default=None, name="leaderworkerset.sigs.k8s.io/exclusive-topology")
     selected_node: str | None = field(default=None, name=names.SELECTED_NODE_ANNOTATION)
     bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
     storage_class: str | None = field(default=None, name="volume.beta.kubernetes.io/storage-class")
+
+
+NO_ANNOTATIONS = Annotations()
 
 
 class Meta(Part, frozen=True):
@@ -43,7 +67,7 @@ class Meta(Part, frozen=True):
     creation_timestamp: datetime = datetime.fromtimestamp(0, UTC)
     deletion_timestamp: datetime | None = None
     labels: dict[str, str] = {}
-    annotations: Annotations = Annotations()
+    annotations: Annotations = NO_ANNOTATIONS
     owner_references: tuple[OwnerReference, ...] = ()
 
 
@@ -198,6 +222,16 @@ class PodClaim(Part, frozen=True):
     resource_claim_name: str = ""
 
 
+class WorkloadRef(Part, frozen=True):
+    name: str = ""
+    pod_group: str = ""
+    pod_group_replica_key: str = ""
+
+
+class SchedulingGroup(Part, frozen=True):
+    pod_group_name: str = ""
+
+
 class PodSpec(Part, frozen=True):
     scheduler_name: str = "default-scheduler"
     node_name: str = ""
@@ -218,8 +252,8 @@ class PodSpec(Part, frozen=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     resource_claims: tuple[PodClaim, ...] = ()
-    workload_ref: Present | None = None
-    scheduling_group: Present | None = None
+    workload_ref: WorkloadRef | None = None
+    scheduling_group: SchedulingGroup | None = None
 
 
 class PodCondition(Part, frozen=True):
@@ -287,16 +321,3 @@ class BudgetStatus(Part, frozen=True):
 class DisruptionBudget(Object, frozen=True):
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()
-
-
-class JobSpec(Part, frozen=True):
-    active_deadline_seconds: int | None = None
-
-
-class JobStatus(Part, frozen=True):
-    start_time: datetime | None = None
-
-
-class Job(Object, frozen=True):
-    spec: JobSpec = JobSpec()
-    status: JobStatus = JobStatus()

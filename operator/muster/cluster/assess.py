@@ -10,6 +10,7 @@ from muster.api.fields import NAME
 from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABEL
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster import access, lifetimes, runs, timeouts
+from muster.cluster.gangs.derive import derive
 from muster.cluster.groups import ONE, Ask, Charge, Group, Layout, Minimum, Purpose, Step
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, Traits, seniority
 from muster.cluster.queues import ENDLESS, HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
@@ -23,6 +24,7 @@ _READY = Wait(Reason.WAITING_FOR_VOLUMES, "Its claims are ready, and it is about
 
 def assess(cluster: Cluster, group: Group) -> int:
     """Set the group's run, terms, step and fault. Returns how many pods a repair needs that are not there to place."""
+    underived = None if group.key.lone_uid else derive(cluster.owners, group)
     fault, first = _set_terms(cluster, group), not group.assessed
     purpose, need = Purpose.START, ONE
     if not group.key.lone_uid:
@@ -43,7 +45,7 @@ def assess(cluster: Cluster, group: Group) -> int:
     group.step = group.fault = None
     group.routes = ()
     if waiting:
-        _set_step(cluster, group, purpose, need, fault)
+        _set_step(cluster, group, purpose, need, underived or _group_fault(group) or fault)
     return (
         max(0, need.size - group.count(State.WAITING, State.REFUSED, State.PREPARING))
         if purpose is Purpose.REPAIR
@@ -53,12 +55,14 @@ def assess(cluster: Cluster, group: Group) -> int:
 
 def _set_step(cluster: Cluster, group: Group, purpose: Purpose, need: Minimum, fault: Wait | None) -> None:
     oldest = min(pods[0].created for pods in group.members.values())
-    group.submitted = group.resource.meta.creation_timestamp.timestamp() if group.resource else oldest
+    group.submitted = (
+        group.resource.meta.creation_timestamp.timestamp() if group.resource and not group.is_derived else oldest
+    )
     if group.run and purpose is Purpose.START:
         # New work in a finished group is as old as its own pods. A Job's next wave is as old as the group.
         new = (pod.created for pod in group.pods(*UNPLACED) if not pod.owner or pod.owner not in group.run.owners)
         group.submitted = min(new, default=group.submitted)
-    group.fault = _group_fault(group) or fault or _queue_fault(cluster, group, purpose)
+    group.fault = fault or _queue_fault(cluster, group, purpose)
     preparing = list(group.pods(State.PREPARING))
     if preparing and (group.fault or purpose is not Purpose.ELASTIC or not group.count(State.WAITING)):
         group.fault = group.fault or next(filter(None, map(cluster.claims.awaited, preparing)), _READY)
@@ -96,7 +100,7 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     """The queue and priority that a new run would have."""
     spec, fault = group.spec, None
     live = [traits for traits in group.members if traits.state in _LIVE] or list(group.members)
-    labels = sorted({traits.queue_label for traits in live} - {""})
+    labels = sorted({t.queue_label for t in live if t.queue_label and (not t.soft or _exists(cluster, t.queue_label))})
     if spec and spec.queue:
         group.queue = spec.queue
     else:
@@ -132,6 +136,10 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     return fault
 
 
+def _exists(cluster: Cluster, queue: str) -> bool:
+    return queue in cluster.queues.by_name and cluster.queues.by_name[queue].exists
+
+
 def ruled_queue(group: Group) -> tuple[str, str]:
     """The queue that a rule gives it, and the parent to create that under."""
     ruled = (traits.shape.constraints.ruled(DEFAULT_POOL) for traits in group.members)
@@ -151,8 +159,10 @@ def _refusal(cluster: Cluster, group: Group) -> Wait | None:
 
 def _group_fault(group: Group) -> Wait | None:
     name = group.key.name
-    if group.key.lone_uid:
+    if group.key.lone_uid or group.derived:
         return None
+    if fault := next(filter(None, (pod.membership.fault for pod in group.pods(State.FAULTY))), None):
+        return fault
     if group.resource is None:
         return Wait(Reason.POD_GROUP_NOT_FOUND, f"PodGroup {name} does not exist in this namespace. Create it.")
     if group.resource.error:
@@ -161,6 +171,8 @@ def _group_fault(group: Group) -> Wait | None:
 
 
 def _queue_fault(cluster: Cluster, group: Group, purpose: Purpose) -> Wait | None:
+    if cluster.owners.patience and group.key.namespace not in cluster.queries.namespace_labels:
+        return Wait(Reason.WAITING_FOR_MEMBERS, "Its namespace, whose labels may restrict it, has not been seen yet.")
     queue = cluster.queues.named(group.queue)
     if queue.fault:
         if not queue.exists and not (len(queue.name) <= 253 and re.fullmatch(NAME, queue.name)):
@@ -186,7 +198,7 @@ def own_fault(cluster: Cluster, pod: Pod) -> Wait | None:
         return Wait(Reason.BIND_FAILED, f"The API server refused the bind: {cluster.ledger.refusals[pod.uid].message}")
     if pod.traits and pod.traits.state is State.PREPARING:
         return cluster.claims.awaited(pod)
-    return pod.shape.fault
+    return pod.shape.fault or pod.membership.fault
 
 
 def _member_fault(cluster: Cluster, group: Group, need: Minimum) -> Wait | None:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from muster.api.duration import Instant
-from muster.api.names import QUEUE_LABEL
 from muster.api.objects import PriorityClass
 from muster.api.quantity import Amounts
 from muster.cluster import ageing, membership, timeouts, vacancies
@@ -15,6 +14,7 @@ from muster.cluster.alarms import Alarms
 from muster.cluster.assess import assess, charges, ruled_queue
 from muster.cluster.budgets import Budgets
 from muster.cluster.census import Census
+from muster.cluster.gangs.owners import Owners
 from muster.cluster.grants import Grants
 from muster.cluster.groups import Charge, Group, Purpose
 from muster.cluster.holds import Hold, Holds, was_holding
@@ -58,6 +58,7 @@ class Cluster:
         self.pods: dict[str, Pod] = {}
         self.groups: dict[GroupKey, Group] = {}
         self.pools = Pools()
+        self.owners = Owners()
         self.rules = Rules({})
         self.routes = Routes(self)
         self.shards = Shards()
@@ -89,6 +90,11 @@ class Cluster:
     # Pods
 
     def put_pod(self, pod: Pod) -> None:
+        if pod.group:
+            self._identify(pod)
+            if pod.group.lone_uid and pod.state in (State.SUCCEEDED, State.FAILED) and not pod.membership.patient:
+                self.remove_pod(pod.uid)
+                return
         if pod.group and self.rules.by_pool:
             membership.judge(self, pod)
             pod.shape = pod.stated
@@ -107,6 +113,7 @@ class Cluster:
             self._take_out(old)
         self.pods[pod.uid] = pod
         self.queries.index(pod)
+        self.owners.index(pod)
         sharers = self.claims.replace(old, pod)
         self._book(pod)
         self.rebook(sharers)
@@ -119,9 +126,31 @@ class Cluster:
         if old:
             self._release_queries(old)
         if pod.group and pod.state is State.SUCCEEDED and not (old and old.state is State.SUCCEEDED):
-            group = self.groups[pod.group]
-            group.successes = group.successes or []
-            group.successes.append(pod)
+            self._note_success(pod, self.groups[pod.group])
+
+    def _identify(self, pod: Pod) -> None:
+        found = pod.membership = self.owners.identify(pod, self.now)
+        pod.group = GroupKey(pod.namespace, found.group) if found.group else GroupKey(pod.namespace, pod.name, pod.uid)
+        if found.patient and found.fault and not pod.node_name:
+            self.alarms.set(self.owners.gives_up(pod), pod.uid)
+
+    def regroup(self, pods: Iterable[Pod]) -> None:
+        """After a change to an object that says what their gang is."""
+        for pod in list(pods):
+            before = pod.group
+            self._leave_group(pod)
+            self.owners.unindex(pod)
+            self._identify(pod)
+            self.owners.index(pod)
+            self._book(pod)
+            if pod.group and pod.group != before:
+                self.spoil([pod.uid])
+                if pod.state is State.SUCCEEDED:
+                    self._note_success(pod, self.groups[pod.group])
+
+    def _note_success(self, pod: Pod, group: Group) -> None:
+        group.successes = group.successes or []
+        group.successes.append(pod)
 
     def remove_pod(self, uid: str, *, lost: bool = True) -> None:
         """`lost`: whether a controller may be about to replace it."""
@@ -170,6 +199,7 @@ class Cluster:
         self._leave_group(pod)
         self.occupancy.seat(pod, None)
         self.queries.unindex(pod)
+        self.owners.unindex(pod)
         self.running.releasing.pop(pod.uid, None)
 
     def _release_queries(self, pod: Pod) -> None:
@@ -209,7 +239,7 @@ class Cluster:
         if pod.group is None:
             return
         held = promise is not None and state is not State.BINDING
-        role, queue = pod.role, pod.labels.get(QUEUE_LABEL, "")
+        _, role, queue, _, _, _, soft, _ = pod.membership
         stamp = promise.stamp if promise else pod.stamp
         self.group(pod.group).add(
             pod,
@@ -221,6 +251,7 @@ class Cluster:
                 matches,
                 pod.owner,
                 queue,
+                soft,
                 stamp,
                 pod.life,
                 pod.node.pool if pod.node else "",
@@ -232,7 +263,7 @@ class Cluster:
             return State.BINDING
         if promise and promise.stage is Stage.PREPARE:
             return State.PREPARING
-        if pod.state is State.WAITING and pod.shape.fault:
+        if pod.state is State.WAITING and (pod.shape.fault or pod.membership.fault):
             return State.FAULTY
         if pod.state is State.WAITING and pod.uid in self.ledger.refusals:
             return State.REFUSED if self.ledger.refusals[pod.uid].until > self.now else State.WAITING
@@ -375,7 +406,7 @@ class Cluster:
             elif isinstance(subject, GroupKey):
                 self.group(subject)
             elif subject in self.pods:
-                self.rebook([self.pods[subject]])
+                (self.regroup if self.pods[subject].membership.patient else self.rebook)([self.pods[subject]])
         if self.pools.stale:
             membership.follow_policies(self)
         if self.queues.stale:
@@ -384,7 +415,14 @@ class Cluster:
             if any(granted.get(name, queue.granted) != queue.granted for name, queue in self.queues.by_name.items()):
                 self.shards.pause()
             self.routes.forget()
-            self.reconsider([group for group in self.waiting | self._unstamped if group.queue in changed])
+            self.reconsider(
+                [
+                    group
+                    for group in self.waiting | self._unstamped
+                    if group.queue in changed
+                    or any(traits.soft and traits.queue_label in changed for traits in group.members)
+                ]
+            )
             self.lines.wake_all()
             self.tenancy.reset()
             self.holds.stale = True
@@ -494,7 +532,7 @@ class Cluster:
                 listed[group] = None
             else:
                 listed.pop(group, None)
-        if group.resource:
+        if group.resource or group.derived:
             self.touched[group.key] = None
         elif not group.members:
             del self.groups[group.key]

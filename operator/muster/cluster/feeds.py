@@ -15,6 +15,10 @@ class Feed(NamedTuple):
     """Takes the key and the object, or None for an object that is gone."""
     known: Callable[[], Collection[Any]]
     """The keys that the books hold, so that a fresh list can reveal deletions."""
+    trouble: Callable[[int], None] = lambda _: None
+    """Takes the HTTP status with which an optional kind is unavailable, or 200 once it is listed."""
+    awaited: Callable[[], bool] = lambda: False
+    """Whether a pod waits for a kind that is unavailable."""
 
 
 def by_name(meta: Meta) -> str:

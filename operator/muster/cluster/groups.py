@@ -9,7 +9,8 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from muster.api.duration import Instant
-from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE
+from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, DERIVED_LABEL
+from muster.api.objects import OwnerReference
 from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.reasons import Wait
 from muster.api.stamp import Stamp
@@ -124,6 +125,13 @@ class Dispatch:
         self.load = 0
 
 
+class Derived(NamedTuple):
+    """What a group's workload says. It is in force at once, before the PodGroup is written."""
+
+    spec: PodGroupSpec
+    owners: tuple[OwnerReference, ...]
+
+
 class Charge(NamedTuple):
     queue: str
     pool: str
@@ -145,6 +153,7 @@ class Group:
         "assessed",
         "charges",
         "cohort",
+        "derived",
         "dispatch",
         "expires",
         "fault",
@@ -183,6 +192,7 @@ class Group:
         self.resource: Resource[PodGroupSpec, PodGroupStatus] | None = None
         self.members: dict[Traits, list[Pod]] = {}
         self._last: tuple[Traits, list[Pod]] | None = None
+        self.derived: Derived | None = None
         self.run: Run | None = None
         self.successes: list[Pod] | None = None
         """Members that succeeded since the last assessment. They may be gone by the next."""
@@ -230,7 +240,12 @@ class Group:
 
     @property
     def spec(self) -> PodGroupSpec | None:
-        return self.resource.spec if self.resource else None
+        return self.derived.spec if self.derived else self.resource.spec if self.resource else None
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether its PodGroup is one that Muster made. One that a user made has the last word."""
+        return self.resource is not None and DERIVED_LABEL in self.resource.meta.labels
 
     @property
     def minimum(self) -> Minimum:

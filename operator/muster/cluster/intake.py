@@ -12,6 +12,7 @@ from muster.cluster import membership
 from muster.cluster.claim_intake import claim_feeds
 from muster.cluster.cluster import Cluster
 from muster.cluster.feeds import Feed, by_name, by_namespace
+from muster.cluster.gangs.intake import owner_feeds
 from muster.cluster.lines import GRANTS, HOLDS, ROOM
 from muster.cluster.nodes import NodeFacts
 from muster.cluster.pods import GroupKey, Pod, matters
@@ -49,7 +50,7 @@ class Intake:
             kinds.NODES: Feed(
                 by_name, self._node, lambda: [n.name for n in cluster.nodes.by_name.values() if n.present]
             ),
-            kinds.JOBS: Feed(lambda meta: meta.uid, self._job, lambda: cluster.job_ends),
+            **owner_feeds(cluster),
             **claim_feeds(cluster),
             kinds.PODS: Feed(lambda meta: meta.uid, self._pod, lambda: cluster.pods),
         }
@@ -62,16 +63,6 @@ class Intake:
         else:
             self._cluster.remove_pod(uid)
 
-    def _job(self, uid: str, job: objects.Job | None) -> None:
-        cluster = self._cluster
-        old = cluster.job_ends.pop(uid, None)
-        if job and job.spec.active_deadline_seconds is not None and job.status.start_time:
-            cluster.job_ends[uid] = job.status.start_time.timestamp() + job.spec.active_deadline_seconds
-        if job and old != cluster.job_ends.get(uid):
-            pods = cluster.queries.in_namespace.get(job.metadata.namespace, {}).values()
-            cluster.ends_changed(own := [pod for pod in pods if pod.owner == uid])
-            cluster.reconsider(cluster.groups[pod.group] for pod in own if pod.group)
-
     def _node(self, name: str, node: objects.Node | None) -> None:
         cluster = self._cluster
         new = name not in cluster.nodes.by_name
@@ -83,7 +74,12 @@ class Intake:
     def _pod_group(self, key: GroupKey, source: objects.Custom | None) -> None:
         group = self._cluster.group(key)
         old, group.resource = group.resource, read(source, PodGroupSpec, PodGroupStatus) if source else None
-        if old and (source is None or source.metadata.uid != old.meta.uid) and not group.is_running:
+        if (
+            old
+            and (source is None or source.metadata.uid != old.meta.uid)
+            and not group.is_running
+            and not group.derived
+        ):
             group.run = None  # A new PodGroup of the same name starts afresh.
 
     def _budget(self, key: tuple[str, str], source: objects.DisruptionBudget | None) -> None:

@@ -33,9 +33,9 @@ def set_limits(cluster: Cluster, group: Group, first: bool) -> None:
         elif traits.state in UNPLACED:
             asked = min(asked, traits.life.max_runtime)
             mortal |= traits.life.active_deadline < math.inf or traits.owner in cluster.job_ends
+    if (spec := group.spec) and spec.max_runtime:
+        asked = running = parse_duration(spec.max_runtime)
     if group.resource:
-        if group.resource.spec and group.resource.spec.max_runtime:
-            asked = running = parse_duration(group.resource.spec.max_runtime)
         stored = group.resource.status.run
         if first and stored and stored.max_runtime and group.run and group.run.id == stored.id:
             group.lowered = stored.max_runtime

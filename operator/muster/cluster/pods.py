@@ -9,10 +9,12 @@ from operator import attrgetter
 from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from muster.api import objects
 from muster.api.duration import parse_lifetime
-from muster.api.names import POD_GROUP_LABEL, ROLE_LABEL
 from muster.api.stamp import Stamp, read_stamp
+from muster.cluster.gangs.terms import Marks, Membership
 from muster.cluster.shapes import PodQuery, Shape
 
 if TYPE_CHECKING:
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 NO_MATCHES: frozenset[PodQuery] = frozenset()
 
 _NOBODY = objects.OwnerReference()
+_UNMARKED = Marks("", {}, objects.NO_ANNOTATIONS, _NOBODY, "", None, None)
+_NO_MEMBERSHIP = Membership()
 
 
 class State(IntEnum):
@@ -85,6 +89,8 @@ class Traits(NamedTuple):
     matches: frozenset[PodQuery]
     owner: str
     queue_label: str
+    """With `soft`, it counts only if that queue exists."""
+    soft: bool
     stamp: Stamp | None
     life: Life
     pool: str
@@ -152,7 +158,7 @@ def matters(pod: objects.Pod, ours: bool) -> bool:
     if pod.spec.node_name and not ended:
         return True
     # A pod that exits 0 because it was told to stop has not succeeded.
-    return ours and not pod.metadata.deletion_timestamp and (not ended or POD_GROUP_LABEL in pod.metadata.labels)
+    return ours and not pod.metadata.deletion_timestamp
 
 
 class Pod:
@@ -167,7 +173,9 @@ class Pod:
         "group",
         "labels",
         "life",
+        "marks",
         "matches",
+        "membership",
         "name",
         "namespace",
         "node",
@@ -229,11 +237,24 @@ class Pod:
         self.state = _state(pod, shape)
         self.node_name = intern(pod.spec.node_name)
 
-        self.group: GroupKey | None = None
-        """None for another scheduler's pod."""
-        if ours:
-            label = self.labels.get(POD_GROUP_LABEL)
-            self.group = GroupKey(self.namespace, label) if label else GroupKey(self.namespace, self.name, self.uid)
+        notes = meta.annotations
+        notes = replace(notes, stamp=None, shard=None) if notes.stamp or notes.shard else notes
+        self.marks = (
+            Marks(
+                self.namespace,
+                self.labels,
+                notes,
+                owner,
+                intern(spec.scheduler_name),
+                spec.workload_ref,
+                spec.scheduling_group,
+            )
+            if ours
+            else _UNMARKED
+        )
+        self.membership = _NO_MEMBERSHIP
+        self.group: GroupKey | None = GroupKey(self.namespace, self.name, self.uid) if ours else None
+        """None for another scheduler's pod. The books put ours in the groups that their marks name."""
         stamped = read_stamp(self.uid, meta.annotations.stamp) if ours and self.node_name else None
         self.stamp: Stamp | None = stamped[0] if stamped else None
         self.bound_at = stamped[1] if stamped else self.created
@@ -259,7 +280,7 @@ class Pod:
 
     @property
     def role(self) -> str:
-        return self.labels.get(ROLE_LABEL, "")
+        return self.membership.role
 
     @property
     def is_entangled(self) -> bool:

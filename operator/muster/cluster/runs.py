@@ -114,7 +114,7 @@ def follow(group: Group) -> None:
 
     stamps = [traits.stamp for traits in group.members if traits.stamp and traits.state in ACTIVE]
     if first and group.resource:
-        born = group.resource.meta.creation_timestamp.timestamp()
+        born = 0.0 if group.is_derived else group.resource.meta.creation_timestamp.timestamp()
         stamps += [pod.stamp for pod in group.pods(State.SUCCEEDED) if pod.stamp and pod.bound_at >= born]
     active = group.by_role(ACTIVE)
     if stamps:

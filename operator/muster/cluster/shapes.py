@@ -10,11 +10,13 @@ import msgspec
 
 from muster.api import objects, selector
 from muster.api.duration import parse_lifetime
-from muster.api.names import MAX_RUNTIME_ANNOTATION, MIN_MEMBER_ANNOTATION, PREEMPTIBLE_ANNOTATION
+from muster.api.names import MAX_RUNTIME_ANNOTATION, PREEMPTIBLE_ANNOTATION
 from muster.api.quantity import Amounts
 from muster.api.reasons import Reason, Wait
 from muster.api.requests import effective_request, is_sidecar, resize_is_infeasible
 from muster.api.selector import Selector
+
+PREEMPTIBLE = {"true": True, "false": False, "preemptible": True, "non-preemptible": False}
 
 
 class Slot(NamedTuple):
@@ -173,16 +175,18 @@ def _invalid(pod: objects.Pod) -> Wait | None:
 
 
 def _unsupported(pod: objects.Pod) -> Wait | None:
-    spec = pod.spec
-    used = {
-        "workloadRef": spec.workload_ref,
-        "schedulingGroup": spec.scheduling_group,
-        f"the annotation {MIN_MEMBER_ANNOTATION}": pod.metadata.annotations.min_member is not None,
-    }
-    names = [name for name, present in used.items() if present]
-    if not names:
+    if not (pod.metadata.annotations.kai_gpu_fraction or pod.metadata.annotations.kai_gpu_memory):
         return None
-    return Wait(Reason.UNSUPPORTED, f"Muster cannot evaluate {', '.join(names)}. Remove it, or use another scheduler.")
+    return Wait(
+        Reason.UNSUPPORTED,
+        "Muster cannot evaluate gpu-fraction or gpu-memory. Ask for a whole GPU, or use a device claim.",
+    )
+
+
+def _preemptible(meta: objects.Meta) -> bool | None:
+    notes, labels = meta.annotations, meta.labels
+    said = notes.preemptible or notes.volcano_preemptable or labels.get("volcano.sh/preemptable")
+    return PREEMPTIBLE.get(said or labels.get("kai.scheduler/preemptibility", ""))
 
 
 class Shapes:
@@ -203,7 +207,8 @@ class Shapes:
                     for key in each.match_label_keys
                 ],
                 pod.metadata.namespace,
-                pod.metadata.annotations.min_member,
+                pod.metadata.annotations.kai_gpu_fraction or pod.metadata.annotations.kai_gpu_memory,
+                _preemptible(pod.metadata),
                 pod.metadata.annotations.preemptible,
                 pod.metadata.annotations.max_runtime,
                 status.container_statuses,
@@ -225,7 +230,7 @@ class Shapes:
             spec.priority,
             spec.priority_class_name,
             spec.preemption_policy != "Never",
-            {"true": True, "false": False}.get(pod.metadata.annotations.preemptible or ""),
+            _preemptible(pod.metadata),
             NodeConstraints(
                 selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
             ),

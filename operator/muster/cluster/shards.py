@@ -113,7 +113,13 @@ class Shards:
         group.led = not state.pending and self.leads(state.shard or DEFAULT_SHARD)
         state.load = group.count(*UNPLACED)
         self.load[state.shard] += state.load
-        if group.led and group.step and not self.local(group) and not group.count(State.BINDING, State.PREPARING):
+        if (
+            group.led
+            and version
+            and group.step
+            and not self.local(group)
+            and not group.count(State.BINDING, State.PREPARING)
+        ):
             self.homeless[group] = None
         elif not group.led and group.step and was_holding(group):
             self.holding[group] = state.shard

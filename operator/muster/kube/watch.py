@@ -23,6 +23,8 @@ LONGEST_PAUSE = 5.0
 # After a failure, a resumed watch gets this long to deliver what was missed. After a longer outage it lists again.
 CATCH_UP = 0.5
 LONGEST_GAP = 10.0
+LOOK_AGAIN = 3
+"""Seconds, for a kind that is unavailable while a pod waits for it."""
 
 
 class _ListMeta(msgspec.Struct, rename="camel"):
@@ -112,8 +114,8 @@ class Watch:
                 await self._recover(error if isinstance(error, ApiError) else ApiError(502, str(error)))
 
     async def _recover(self, error: ApiError) -> None:
-        if error.status == 404 and self.kind.optional:
-            await self._do_without()
+        if (error.status == 404 and self.kind.optional) or (error.status == 403 and self.kind.owner):
+            await self._do_without(error.status)
             return
         self.current, self._absent = False, False
         self._failed_at = self._failed_at or time.monotonic()
@@ -128,12 +130,19 @@ class Watch:
         await asyncio.sleep(max(self._pause, error.retry_after))
         self._pause = min(LONGEST_PAUSE, 2 * self._pause + 0.1)
 
-    async def _do_without(self) -> None:
-        for key in list(self._feed.known()):
+    async def _do_without(self, status: int) -> None:
+        # What may no longer be read is still the best that is known.
+        for key in list(self._feed.known()) if status == 404 else ():
             self._feed.put(key, None)
+        if status == 403 and not self._absent:
+            log.warning("Muster may not watch %s. Pods whose gang depends on one will wait.", self.kind.resource)
+        self._feed.trouble(status)
         self.current, self._absent, self._version, self.heard_at = True, True, "", time.monotonic()
         self._changed()
-        await asyncio.sleep(self._timeout)
+        for _ in range(max(1, self._timeout // LOOK_AGAIN)):
+            await asyncio.sleep(min(LOOK_AGAIN, self._timeout))
+            if self._feed.awaited():
+                break
 
     async def _list(self) -> None:
         self.current = self._absent
@@ -145,6 +154,7 @@ class Watch:
                 seen.add(feed.key(self._put(raw)))
         for key in [key for key in feed.known() if key not in seen]:
             feed.put(key, None)
+        feed.trouble(200)
         self._version, self._listed_at, self._failed_at = page.metadata.resource_version, started, None
 
     def _put(self, raw: msgspec.Raw) -> objects.Meta:

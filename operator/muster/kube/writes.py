@@ -64,6 +64,10 @@ class Writer:
     async def create(self, kind: Kind[objects.Object], manifest: dict[str, Any]) -> None:
         await self._send("POST", kind.path(manifest["metadata"].get("namespace", "")), manifest)
 
+    async def replace(self, kind: Kind[objects.Object], meta: objects.Meta, manifest: dict[str, Any]) -> None:
+        metadata = manifest["metadata"] | {"resourceVersion": meta.resource_version, "labels": meta.labels}
+        await self._send("PUT", kind.path(meta.namespace, meta.name), manifest | {"metadata": metadata})
+
     async def delete(self, kind: Kind[objects.Object], meta: objects.Meta) -> None:
         """Unless it has changed since this version."""
         options = {"preconditions": {"uid": meta.uid, "resourceVersion": meta.resource_version}}

@@ -27,10 +27,12 @@ ALL_FIGURES_BURST, ALL_FIGURES_INTERVAL = 200, 0.05
 
 
 class Lane(IntEnum):
-    RESOURCES = 0
-    PODS = 1
-    FIGURES = 2
-    EVENTS = 3
+    URGENT = 0
+    """Binds wait for it."""
+    RESOURCES = 1
+    PODS = 2
+    FIGURES = 3
+    EVENTS = 4
 
 
 class Write(NamedTuple):
@@ -101,6 +103,7 @@ class Outbox:
             return True
         return (
             bool(binder.backlog)
+            and not self._lanes[Lane.URGENT]
             and binder.sent - self._binds_seen < BINDS_PER_WRITE
             and now - self._last_write < SLOWEST_PACE
         )

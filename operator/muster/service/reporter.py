@@ -22,6 +22,7 @@ from muster.cluster.ledger import Stage
 from muster.cluster.pods import UNPLACED, Pod
 from muster.cluster.pools import Pool
 from muster.cluster.queues import Queue
+from muster.engine import derived
 from muster.engine.explain import POSITIONS, Explainer, Story
 from muster.engine.queue_status import Capacities, measure_pools, queue_status
 from muster.engine.statuses import group_status, is_reconciled, policy_status
@@ -68,6 +69,8 @@ class Reporter:
         self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool], identity: str
     ) -> None:
         self._identity = identity
+        self._spent: dict[str, float] = {}
+        self._spent_due = 0.0
         self._cluster, self._writer, self._binder, self._current = cluster, writer, binder, current
         self.outbox = Outbox(binder)
         self._explainer = Explainer(cluster)
@@ -85,6 +88,8 @@ class Reporter:
             if pause > 0 or not self._current():
                 continue
             self.outbox.tidy()
+            if time.monotonic() >= self._spent_due:
+                self._remove_spent()
             if self.outbox.failed:
                 self.outbox.failed, self._unfinished = False, True
                 self._touch_all()
@@ -98,7 +103,9 @@ class Reporter:
                 pause = pacer.worked * REST_WHILE_BINDING
 
     def _touch_all(self) -> None:
-        self._cluster.touched.update((key, None) for key, group in self._cluster.groups.items() if group.resource)
+        self._cluster.touched.update(
+            (key, None) for key, group in self._cluster.groups.items() if group.resource or group.derived
+        )
 
     def _sweep(self, now: Instant) -> Iterator[None]:
         cluster = self._cluster
@@ -169,7 +176,7 @@ class Reporter:
         self._report_group(group, story.wait, story.position, now)
         if self._has_stood(group.key, story.wait.reason if story.wait else "") and (story.wait or group.resource):
             # Without a PodGroup to carry them, the figures go into an event on the first pod.
-            tell = group.resource is None
+            tell = group.spec is None
             for pod, wait in story.pods(self._cluster):
                 seen, promise = pod.condition, self._cluster.ledger.promises.get(pod.uid)
                 node = promise.node if promise and promise.stage is Stage.NOMINATE else ""
@@ -187,7 +194,42 @@ class Reporter:
         if tell:
             self.event(PODS, pod, wait.reason, wait.message, warning=True)
 
+    def _keep_derived(self, group: Group) -> bool:
+        """True while its PodGroup is yet to be created or changed."""
+        meta = group.resource.meta if group.resource else None
+        if manifest := derived.manifest(group):
+            send = (
+                partial(self._writer.replace, POD_GROUPS, meta, manifest)
+                if meta
+                else partial(self._writer.create, POD_GROUPS, manifest)
+            )
+            # Until it exists, a group that waits for a shard cannot be given to one.
+            urgent = group.dispatch is not None and not group.dispatch.shard and group.step is not None
+            self._offer(
+                Lane.URGENT if urgent else Lane.RESOURCES,
+                group.key,
+                Write(meta.resource_version if meta else "new", send, lambda: bool(group.members)),
+            )
+        return manifest is not None
+
+    def _remove_spent(self) -> None:
+        """Looked for now and then, since nothing else happens to them."""
+        now, spent = time.monotonic(), {}
+        for group in self._cluster.groups.values():
+            if group.resource and group.led and derived.is_spent(group):
+                meta = group.resource.meta
+                spent[meta.uid] = since = self._spent.get(meta.uid, now)
+                if now - since >= derived.KEPT_FOR[bool(meta.owner_references)]:
+                    send = partial(self._writer.delete, POD_GROUPS, meta)
+                    self.outbox.offer(
+                        Lane.RESOURCES, group.key, Write(meta.resource_version, send, partial(derived.is_spent, group))
+                    )
+        self._spent, self._spent_due = spent, now + derived.KEPT_FOR[False] / 2
+
     def _report_group(self, group: Group, wait: Wait | None, position: int | None, now: Instant) -> None:
+        if (group.derived or group.is_derived) and self._keep_derived(group):
+            self._cluster.touched[group.key] = None
+            return
         if group.resource is None:
             return
         meta, observed = group.resource.meta, group.resource.status

@@ -28,6 +28,8 @@ from muster.service.reporter import Reporter
 
 log = logging.getLogger(__name__)
 
+OWNER_WITHIN = 10.0
+"""Seconds after its creation at which a pod whose owner is nowhere to be seen counts as having none."""
 FINISH_WITHIN = 20.0
 """Seconds for the gangs being bound after SIGTERM: inside a pod's default grace period."""
 
@@ -47,6 +49,7 @@ class Options:
 class Scheduler:
     def __init__(self, client: Client, options: Options) -> None:
         self.cluster = Cluster()
+        self.cluster.owners.patience = OWNER_WITHIN
         self.options = options
         self.election = Election(client, options.lease_duration, lambda: self.cluster.shards.all, lambda: self.current)
         self.writer = Writer(client, self.election)

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from muster.api import kinds, objects
+from muster.api import kinds, objects, workloads
 from muster.api.duration import Instant, format_instant, parse_duration, parse_instant
 from muster.api.fields import Model
 from muster.api.kinds import Kind
@@ -62,6 +63,8 @@ class Workload:
     """0 for a pod that is given as it is."""
     completions: float = math.inf
     made: int = 0
+    job: workloads.Job | None = None
+    """Set if its gang may depend on it."""
 
 
 @dataclass
@@ -70,6 +73,20 @@ class Scenario:
     arrivals: list[Arrival] = field(default_factory=list)
     workloads: list[Workload] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
+
+
+@cache
+def _kinds() -> list[Kind[objects.Object]]:
+    return list(Intake(Cluster()).feeds)
+
+
+def _kind_of(body: dict[str, Any]) -> Kind[objects.Object] | None:
+    """Kinds of one name differ by their API group, or if they share that, by version."""
+    name, version = body["kind"].partition(".")[0], body.get("apiVersion", "")
+    found = [
+        kind for kind in _kinds() if kind.name == name and ("." not in body["kind"] or kind.api_version == version)
+    ]
+    return min(found, key=lambda kind: kind.api_version != version, default=None)
 
 
 def load(paths: Sequence[Path]) -> Scenario:
@@ -92,7 +109,11 @@ def from_documents(found: Iterable[Document]) -> Scenario:
             home = _HOMES.get(body["kind"])
             if home and body.get("apiVersion", home).partition("/")[0] != home:
                 body["kind"] = f"{body['kind']}.{body['apiVersion']}"
-            meta["namespace"] = meta.get("namespace", "default") if body["kind"] in _NAMESPACED else ""
+            meta["namespace"] = (
+                meta.get("namespace", "default")
+                if body["kind"] in _NAMESPACED or ((kind := _kind_of(body)) and kind.owner)
+                else ""
+            )
             key = body["kind"], meta["namespace"], meta["name"]
             earlier = merged[key].body if key in merged else {"metadata": {}}
             body["metadata"] = {
@@ -113,6 +134,15 @@ def _unknown(given: Any, known: Any, path: str) -> Iterator[str]:
     elif isinstance(given, list) and isinstance(known, list):
         for index, (each, its) in enumerate(zip(given, known, strict=False)):
             yield from _unknown(each, its, f"{path}.{index}")
+
+
+def _is_plain(meta: dict[str, Any], pod: objects.Pod) -> bool:
+    """Whether neither a workload nor its pods have an annotation that scheduling reads."""
+    return (
+        objects.NO_ANNOTATIONS
+        == pod.metadata.annotations
+        == msgspec.convert(meta.get("annotations", {}), objects.Annotations)
+    )
 
 
 class _At:
@@ -136,7 +166,6 @@ class _At:
 class _Builder:
     def __init__(self, scenario: Scenario, found: list[Document]) -> None:
         self._scenario, self._documents = scenario, found
-        self._kinds = {kind.name: kind for kind in Intake(Cluster()).feeds}
         self._classes = {
             each.body["metadata"]["name"]: each.body for each in found if each.body["kind"] == "PriorityClass"
         }
@@ -148,18 +177,20 @@ class _Builder:
         for serial, (place, body) in enumerate(self._documents):
             meta = body["metadata"]
             with _At(f"{place} ({body['kind']} {meta['name']})"):
-                template = body["spec"]["template"] if body["kind"] in _WORKLOADS else {}
+                # A snapshot has its workloads without their templates.
+                summary = "uid" in meta and "template" not in body.get("spec", {})
+                template = body["spec"]["template"] if body["kind"] in _WORKLOADS and not summary else {}
                 notes = template.get("metadata", {}).get("annotations", {}) | meta.get("annotations", {})
                 at = self._scenario.start + parse_duration(notes.get(SUBMIT_AFTER_ANNOTATION, "0s"))
                 # One that a cluster already runs has its pods among the input.
-                live = "uid" in meta and bool(body.get("status"))
+                live = summary or ("uid" in meta and bool(body.get("status")))
                 meta.setdefault("uid", f"object-{serial:012}")
                 meta.setdefault("creationTimestamp", format_instant(at))
                 if body["kind"] == "Pod":
                     self._scenario.workloads.append(self._workload(at, body))
                 elif body["kind"] in _WORKLOADS and not live:
                     self._controller(at, body)
-                elif (kind := self._kinds.get(body["kind"])) and not (template and not has_pods):
+                elif (kind := _kind_of(body)) and not (template and not has_pods):
                     self._scenario.arrivals.append(Arrival(at, kind, self._object(kind, body)))
                 elif not live:
                     self._scenario.ignored[body["kind"]] += 1
@@ -203,10 +234,22 @@ class _Builder:
         run_for = pod["metadata"].get("annotations", {}).get(RUN_FOR_ANNOTATION)
         return Workload(at, template, math.inf if run_for is None else parse_duration(run_for))
 
+    def _add_owner(self, at: Instant, body: dict[str, Any], workload: Workload) -> None:
+        if body["kind"] == "Job":
+            job = self._object(kinds.JOBS, body | {"status": {"startTime": format_instant(at)}})
+            assert isinstance(job, workloads.Job)
+            workload.job, arrival = job, Arrival(at, kinds.JOBS, job)
+        else:
+            kind = kinds.STATEFUL_SETS if body["kind"] == "StatefulSet" else kinds.REPLICA_SETS
+            defaults = {"podManagementPolicy": "OrderedReady"} if kind is kinds.STATEFUL_SETS else {}
+            arrival = Arrival(at, kind, self._object(kind, body | {"spec": defaults | body["spec"]}))
+        self._scenario.arrivals.append(arrival)
+
     def _controller(self, at: Instant, body: dict[str, Any]) -> None:
         meta, spec, kind = body["metadata"], body["spec"], body["kind"]
         owner = {
             "kind": kind.replace("Deployment", "ReplicaSet"),
+            "apiVersion": "batch/v1" if kind == "Job" else "apps/v1",
             "name": meta["name"],
             "uid": meta["uid"],
             "controller": True,
@@ -216,11 +259,10 @@ class _Builder:
         workload.parallelism = msgspec.convert(spec.get("parallelism" if kind == "Job" else "replicas", 1), int)
         if kind == "Job":
             workload.completions = msgspec.convert(spec.get("completions", workload.parallelism), int)
-            if "activeDeadlineSeconds" in spec:
-                job = self._object(kinds.JOBS, body | {"status": {"startTime": format_instant(at)}})
-                self._scenario.arrivals.append(Arrival(at, kinds.JOBS, job))
         else:
             workload.run_for = math.inf
+        if spec.keys() & {"activeDeadlineSeconds"} or meta.get("labels") or not _is_plain(meta, workload.template):
+            self._add_owner(at, body, workload)
         self._pods += int(workload.completions) if kind == "Job" else workload.parallelism
         if self._pods > MOST_PODS:
             raise ValueError(f"with it the input has more than the limit of {MOST_PODS:,} pods")

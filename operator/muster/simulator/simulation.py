@@ -144,6 +144,9 @@ class Simulation:
                 self._put_pod(pod.uid, replace(source, status=_SUCCEEDED))
             self.cluster.remove_pod(pod.uid, lost=pod.ends_at is not None)
             self._free_devices(pod)
+            if (job := workload.job) and pod.ends_at is None:
+                workload.job = replace(job, status=replace(job.status, succeeded=job.status.succeeded + 1))
+                self._put(kinds.JOBS, workload.job)
             if pod.ends_at is None and workload.parallelism and workload.completions > 0:
                 self._create(workload, 1)
 

@@ -1,0 +1,1 @@
+"""Gangs that nobody wrote a PodGroup for: those of workloads, and of manifests for other schedulers."""

@@ -1,0 +1,102 @@
+"""A group's terms, as the PodGroup that its user would have written."""
+
+from functools import lru_cache
+
+from pydantic import ValidationError
+
+from muster.api import kinds, objects
+from muster.api.podgroup import PodGroupSpec, Topology
+from muster.api.reasons import Reason, Wait
+from muster.cluster.gangs import sizes
+from muster.cluster.gangs.owners import Owners
+from muster.cluster.gangs.table import named_queue
+from muster.cluster.gangs.terms import Gang, Progress, Refused, Source
+from muster.cluster.groups import Derived, Group
+from muster.cluster.pods import ACTIVE, UNPLACED, Pod
+
+_LIVE = (*UNPLACED, *ACTIVE)
+
+
+@lru_cache(maxsize=4096)
+def _spec(gang: Gang) -> PodGroupSpec:
+    if gang.priority_class.startswith("system-"):
+        raise Refused(Reason.INVALID_SPEC, f"A group may not have the priority class {gang.priority_class}.")
+    try:
+        return PodGroupSpec(
+            min_member=max(1, gang.size),
+            roles=dict(gang.roles),
+            queue=named_queue(gang.queue) or None,
+            priority_class_name=gang.priority_class or None,
+            preemptible=gang.preemptible,
+            topology=Topology(required=gang.required or None, preferred=[gang.preferred] if gang.preferred else [])
+            if gang.required or gang.preferred
+            else None,
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refused(
+            Reason.INVALID_SPEC, f"Its gang cannot be a PodGroup ({first['loc'][0]}: {first['msg']})."
+        ) from error
+
+
+def _gang(owners: Owners, group: Group, sources: dict[Source, Pod]) -> Gang:
+    def jobs() -> list[object]:
+        keys = (
+            (kinds.JOBS, group.key.namespace, pods[0].marks.owner.name)
+            for t, pods in group.members.items()
+            if t.state in _LIVE
+        )
+        return [owners.known[key] for key in dict.fromkeys(keys) if key in owners.known]
+
+    run = group.run
+    progress = Progress(
+        group.by_role(_LIVE), run.minimum.size if run and (run.expected or group.is_running) else 0, jobs
+    )
+    gangs = []
+    for source in sources:
+        owner = owners.known[source.key] if source.key else None
+        gang, notes = (
+            source.read(owner, progress, source.detail),
+            owner.metadata.annotations if owner else objects.NO_ANNOTATIONS,
+        )
+        gangs.append(
+            gang._replace(required=gang.required or notes.kai_required, preferred=gang.preferred or notes.kai_preferred)
+        )
+    if len(gangs) > 1:
+        details = [
+            source.detail for source in sources if source.read is sizes.annotated and isinstance(source.detail, tuple)
+        ]
+        named = len(details) == len(sources) and all(label for _, label in details)
+        if not named and len({(source.read, source.key) for source in sources}) > 1:
+            raise Refused(Reason.INVALID_SPEC, f"Two workloads would both be PodGroup {group.key.name}. Rename one.")
+        if named and all(wanted is None for wanted, _ in details):
+            return Gang(sum(gang.size for gang in gangs))
+    return max(gangs, key=lambda gang: gang.size)
+
+
+def _reference(owners: Owners, source: Source, pod: Pod) -> objects.OwnerReference | None:
+    if source.key:
+        kind, _, name = source.key
+        return objects.OwnerReference(owners.known[source.key].metadata.uid, kind.name, False, name, kind.api_version)
+    if pod.role == "driver" and "spark-role" in pod.labels:
+        return objects.OwnerReference(pod.uid, "Pod", False, pod.name, "v1")
+    owner = pod.marks.owner
+    return objects.OwnerReference(owner.uid, owner.kind, False, owner.name, owner.api_version) if owner.uid else None
+
+
+def derive(owners: Owners, group: Group) -> Wait | None:
+    """Once its pods have ended, a group keeps the terms that it had."""
+    sources: dict[Source, Pod] = {}
+    for traits, pods in group.members.items():
+        if (source := pods[0].membership.source) and traits.state in _LIVE:
+            sources.setdefault(source, pods[0])
+    if not sources or (group.resource and not group.is_derived):
+        group.derived = None if group.resource or not group.members else group.derived
+        return None
+    try:
+        spec = _spec(_gang(owners, group, sources))
+    except Refused as refusal:
+        return refusal.wait
+    references = filter(None, (_reference(owners, source, pod) for source, pod in sources.items()))
+    group.derived = Derived(spec, tuple(sorted(set(references), key=lambda each: each.uid)))
+    return None

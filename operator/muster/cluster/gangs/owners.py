@@ -1,0 +1,47 @@
+"""The objects that say what gangs are, and the pods that depend on each."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from muster.api import objects
+from muster.api.duration import Instant
+from muster.api.kinds import Kind
+from muster.cluster.gangs.table import UNHEARD_OF, Lookup, identify
+from muster.cluster.gangs.terms import Marks, Membership, OwnerKey
+from muster.cluster.pods import Pod
+
+
+class Owners:
+    def __init__(self) -> None:
+        self.known: dict[OwnerKey, Any] = {}
+        self.problems: dict[Kind[objects.Object], str] = {}
+        """Why a kind cannot be read. It completes "..., but"."""
+        self.patience = 0.0
+        """Seconds for which a new pod waits to hear of its owner. Two watches may deliver in either order."""
+        self.readers: dict[OwnerKey, dict[str, Pod]] = {}
+        self._last: tuple[Marks, Membership] | None = None
+
+    def changed(self) -> None:
+        self._last = None
+
+    def identify(self, pod: Pod, now: Instant) -> Membership:
+        if self._last is None or self._last[0] != pod.marks:
+            self._last = pod.marks, identify(Lookup(pod.marks, self.known, self.problems))
+        pod.marks, found = self._last
+        return found._replace(fault=UNHEARD_OF) if found.patient and now < self.gives_up(pod) else found
+
+    def gives_up(self, pod: Pod) -> Instant:
+        return pod.created + self.patience if self.patience else 0.0
+
+    def index(self, pod: Pod) -> None:
+        for key in pod.membership.reads:
+            self.readers.setdefault(key, {})[pod.uid] = pod
+
+    def unindex(self, pod: Pod) -> None:
+        for key in pod.membership.reads:
+            del self.readers[key][pod.uid]
+            if not self.readers[key]:
+                del self.readers[key]
+
+    def reading(self, kind: Kind[objects.Object]) -> Iterator[Pod]:
+        return (pod for key, pods in self.readers.items() if key[0] is kind for pod in pods.values())
