@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from muster.api.fields import NAME
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
 
 _LIVE = (*UNPLACED, *ACTIVE)
+_stamp = attrgetter("stamp")
 _READY = Wait(Reason.WAITING_FOR_VOLUMES, "Its claims are ready, and it is about to be bound.")
 
 
@@ -33,7 +35,7 @@ def assess(cluster: Cluster, group: Group) -> int:
     group.short_since = timeouts.short_since(group, purpose, cluster.now)
     group.successes, group.units, group.assessed = None, None, True
 
-    waiting = any(traits.state in UNPLACED for traits in group.members)
+    waiting = group.unplaced
     if group.run and group.run.started and (purpose is not Purpose.START or not waiting):
         group.queue, group.priority, fault = group.run.queue, group.run.priority, None
         group.priority_class, group.preemptible = group.run.priority_class, group.run.preemptible
@@ -99,33 +101,35 @@ def _asks(group: Group, states: tuple[State, ...]) -> tuple[Ask, ...]:
 def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     """The queue and priority that a new run would have."""
     spec, fault = group.spec, None
-    live = [traits for traits in group.members if traits.state in _LIVE] or list(group.members)
-    labels = sorted({t.queue_label for t in live if t.queue_label and (not t.soft or _exists(cluster, t.queue_label))})
+    labels: set[str] = set()
+    stated, top, may_preempt, unstamped = None, None, True, False
+    for traits in group.members:
+        if traits.state in _LIVE or not (group.active or group.unplaced):
+            shape = traits.shape
+            if traits.queue_label and (not traits.soft or _exists(cluster, traits.queue_label)):
+                labels.add(traits.queue_label)
+            if top is None or (shape.priority, shape.priority_class) > top:
+                top = shape.priority, shape.priority_class
+            if shape.preemptible is not None and stated is not False:
+                stated = shape.preemptible
+            may_preempt &= shape.may_preempt
+            unstamped |= traits.stamp is None and traits.state is State.BOUND
     if spec and spec.queue:
         group.queue = spec.queue
     else:
-        group.queue = labels[0] if labels else _given_queue(cluster, group) or DEFAULT_QUEUE
+        group.queue = min(labels) if labels else _given_queue(cluster, group) or DEFAULT_QUEUE
         if len(labels) > 1:
-            message = f"The group's pods name different queues ({labels[0]}, {labels[1]}) in the label {QUEUE_LABEL}."
+            message = (
+                f"The group's pods name different queues ({', '.join(sorted(labels)[:2])}) in the label {QUEUE_LABEL}."
+            )
             fault = Wait(Reason.INVALID_SPEC, f"{message} Use one, or set spec.queue.")
-        elif not labels and (ruler := cluster.pools[DEFAULT_POOL]).fault and ruler.sets_queues:
-            # Another queue than the one that was meant may open other pools.
-            named_by_namespace = cluster.queries.namespace_labels.get(group.key.namespace, {}).get(QUEUE_LABEL)
-            fault = None if named_by_namespace else ruler.fault
 
-    group.priority, group.priority_class = max(
-        ((t.shape.priority, t.shape.priority_class) for t in live), default=(0, "")
-    )
-    stated = spec.preemptible if spec else None
-    if stated is None:
-        stated = min(
-            (traits.shape.preemptible for traits in live if traits.shape.preemptible is not None), default=None
-        )
+    group.priority, group.priority_class = top or (0, "")
+    if spec and spec.preemptible is not None:
+        stated = spec.preemptible
     # A pod that was created on a node has not been held to its queue's guarantee, so it has earned no protection.
-    if any(traits.state is State.BOUND and traits.stamp is None for traits in live):
-        stated = True
-    group.stated_preemptible, group.preemptible = stated, stated is not False
-    group.may_preempt = all(traits.shape.may_preempt for traits in live)
+    group.stated_preemptible = unstamped or stated
+    group.preemptible, group.may_preempt = group.stated_preemptible is not False, may_preempt
     if spec and spec.priority_class_name:
         group.priority_class = spec.priority_class_name
         if named := cluster.priorities.get(spec.priority_class_name):
@@ -247,7 +251,7 @@ def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
     """What the group adds to queues' accounts."""
     result: dict[Charge, int] = {}
     running_in, pending, home = None, False, group.routes[0].pool if group.routes else DEFAULT_POOL
-    admitted = all(traits.stamp for traits in group.members) or _refusal(cluster, group) is None
+    admitted = None not in map(_stamp, group.members) or _refusal(cluster, group) is None
     for traits, pods in group.members.items():
         column: Column = "allocated"
         parts: tuple[Part, ...] = ()

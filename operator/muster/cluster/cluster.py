@@ -304,7 +304,8 @@ class Cluster:
             if old and old.node != promise.node:
                 self.room_freed(self.nodes.by_name.get(old.node))
         self.rebook(promises)
-        self.withdraw(stale)
+        if stale:
+            self.withdraw(stale)
 
     def withdraw(self, uids: Iterable[str]) -> None:
         """Give up the room promised to these pods."""
@@ -497,12 +498,13 @@ class Cluster:
                 self.holds.drop(hold)
         if (deadline := timeouts.deadline(group)) and deadline > self.now:
             self.alarms.set(deadline, group.key)
-        elif timeouts.is_overdue(group, self.now):
+        elif deadline and timeouts.is_overdue(group, self.now):
             self.to_release[group] = None
         if group.vacancies:
             for node in vacancies.keep(self.occupancy, group, absent, self.now):
                 self.room_freed(node)
-        self.withdraw([pod.uid for pod in group.held if not self._still_due(group, self.ledger.promises[pod.uid])])
+        if group.kept:
+            self.withdraw([pod.uid for pod in group.held if not self._still_due(group, self.ledger.promises[pod.uid])])
         self._recharge(group, charges(self, group))
         if self.running.update(group):
             self.lines.nudge(self.now)
@@ -510,8 +512,9 @@ class Cluster:
         self.lines.update(
             group, routes, order == "Fair", ageing.handicap(self.nodes, group) if order == "Shortest" else 0.0
         )
-        waiting = any(traits.state in UNPLACED for traits in group.members)
-        unstamped = any(traits.stamp is None and traits.state not in UNPLACED for traits in group.members)
+        waiting, unstamped = group.unplaced, False
+        for traits in group.members:
+            unstamped |= traits.stamp is None and traits.state not in UNPLACED
         if (
             waiting
             and group.fault
@@ -520,17 +523,17 @@ class Cluster:
             and ruled[1]
         ):
             self.queues.wanted.setdefault(group.queue, {})[group.key.namespace] = ruled[1]
-        nominated = any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
+        nominated = group.kept and any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
         for listed, belongs in (
             (self.waiting, waiting),
             (self.nominated, nominated),
-            (self.preparing, group.count(State.PREPARING)),
+            (self.preparing, waiting and group.count(State.PREPARING)),
             (self._unstamped, unstamped),
             (self.unreleased, group.note),
         ):
             if belongs:
                 listed[group] = None
-            else:
+            elif listed:
                 listed.pop(group, None)
         if group.resource or group.derived:
             self.touched[group.key] = None
@@ -549,7 +552,9 @@ class Cluster:
         old, group.charges = group.charges, new
         if old == new:
             return
-        deltas = {charge: new.get(charge, 0) - old.get(charge, 0) for charge in old | new}
+        deltas = dict(new)
+        for charge, count in old.items():
+            deltas[charge] = deltas.get(charge, 0) - count
         self.census.update(group, deltas)
         for charge, delta in deltas.items():
             if delta:
@@ -557,5 +562,5 @@ class Cluster:
                 self.queues.charge(charge.queue, charge.pool, charge.column, charge.parts, amounts, delta, self.now)
                 if delta < 0 and (charge.column == "allocated" or charge.what in ("running", "nominated")):
                     self.lines.wake(quota_of(self.queues.named(charge.queue).path[-1].name))
-        for charge in old:
-            self.queues.prune(charge.queue)
+        for name in {charge.queue for charge in old}:
+            self.queues.prune(name)

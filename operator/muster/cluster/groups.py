@@ -15,7 +15,7 @@ from muster.api.podgroup import PodGroupSpec, PodGroupStatus
 from muster.api.reasons import Wait
 from muster.api.stamp import Stamp
 from muster.cluster.nodes import Node
-from muster.cluster.pods import ACTIVE, GroupKey, Pod, State, Traits, seniority, short_id
+from muster.cluster.pods import ACTIVE, UNPLACED, GroupKey, Pod, State, Traits, seniority, short_id
 from muster.cluster.queues import Column, Part
 from muster.cluster.resources import Resource
 from muster.cluster.shapes import Shape
@@ -150,6 +150,7 @@ class Vacancy(NamedTuple):
 class Group:
     __slots__ = (
         "_last",
+        "active",
         "assessed",
         "charges",
         "cohort",
@@ -158,6 +159,7 @@ class Group:
         "expires",
         "fault",
         "hold",
+        "kept",
         "key",
         "led",
         "listed_as",
@@ -184,6 +186,7 @@ class Group:
         "submitted",
         "successes",
         "units",
+        "unplaced",
         "vacancies",
     )
 
@@ -191,6 +194,8 @@ class Group:
         self.key = key
         self.resource: Resource[PodGroupSpec, PodGroupStatus] | None = None
         self.members: dict[Traits, list[Pod]] = {}
+        self.active = self.unplaced = self.kept = 0
+        """How many of the sets of like members are so."""
         self._last: tuple[Traits, list[Pod]] | None = None
         self.derived: Derived | None = None
         self.run: Run | None = None
@@ -263,7 +268,8 @@ class Group:
     def add(self, pod: Pod, traits: Traits) -> None:
         # Members mostly come and go in runs of like pods, oldest first.
         if self._last is None or self._last[0] != traits:
-            pods = self.members.setdefault(traits, [])
+            if not (pods := self.members.setdefault(traits, [])):
+                self._tally(traits, 1)
             self._last = pods[0].traits or traits if pods else traits, pods
         pod.traits, pod.peers = self._last
         if not pod.peers or pod.peers[-1].seniority < pod.seniority:
@@ -276,10 +282,19 @@ class Group:
         pods = pod.peers
         if len(pods) == 1:  # The list is left as it is, since a step may still refer to it.
             del self.members[pod.traits]
+            self._tally(pod.traits, -1)
             self._last = None if self._last and self._last[1] is pods else self._last
         else:
             del pods[0 if pods[0] is pod else bisect_left(pods, pod.seniority, key=seniority)]
         pod.traits = pod.peers = None
+
+    def _tally(self, traits: Traits, delta: int) -> None:
+        if traits.state in ACTIVE:
+            self.active += delta
+        elif traits.state in UNPLACED:
+            self.unplaced += delta
+        if traits.held and traits.kept:
+            self.kept += delta
 
     def by_role(self, states: Container[State]) -> dict[str, int]:
         counts: dict[str, int] = {}
@@ -289,7 +304,11 @@ class Group:
         return counts
 
     def count(self, *states: State) -> int:
-        return sum(len(pods) for traits, pods in self.members.items() if traits.state in states)
+        total = 0
+        for traits, pods in self.members.items():
+            if traits.state in states:
+                total += len(pods)
+        return total
 
     def pods(self, *states: State) -> Iterator[Pod]:
         return (pod for traits, pods in self.members.items() if traits.state in states for pod in pods)
@@ -307,12 +326,12 @@ class Group:
 
     @property
     def is_running(self) -> bool:
-        return any(traits.state in ACTIVE for traits in self.members)
+        return self.active > 0
 
     @property
     def held(self) -> list[Pod]:
         """The waiting members that room is kept for."""
-        return [pod for traits, pods in self.members.items() if traits.kept for pod in pods]
+        return [pod for traits, pods in self.members.items() if traits.kept for pod in pods] if self.kept else []
 
     @property
     def marked(self) -> list[Pod]:

@@ -42,7 +42,9 @@ def set_limits(cluster: Cluster, group: Group, first: bool) -> None:
     group.stated_runtime, group.longest_runtime = min(asked, running), cluster.queues.named(group.queue).max_runtime
     group.max_runtime = min(group.stated_runtime, group.longest_runtime)
     group.lowered = min(group.lowered, running) if active else math.inf
-    group.expires = min([expiry(group, pod) for pod in active], default=math.inf)
+    group.expires = math.inf
+    for pod in active:
+        group.expires = min(group.expires, expiry(group, pod))
     group.mortal = mortal or min(group.max_runtime, group.expires) < math.inf
 
 

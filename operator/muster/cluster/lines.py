@@ -141,7 +141,7 @@ def _least(group: Group, step: Step) -> Amounts:
 
 
 def _signature(group: Group, step: Step, fair: bool) -> Hashable:
-    if step.purpose is Purpose.REPAIR or group.hold or any(traits.kept for traits in group.members):
+    if step.purpose is Purpose.REPAIR or group.hold or group.kept:
         # A cohort of its own, since room is held for these very pods.
         pods = frozenset((pod.uid, pod.shape, pod.matches) for ask in step.asks for pod in ask.pods)
         return group.key, group.fault, step.purpose, step.need, step.layout, pods
@@ -201,7 +201,7 @@ class Lines:
                     self.rouse(old)
                 return
             for line in (old.groups, self.by_queue[old.queue]):
-                del line[bisect_left(line, _rank(group), key=_rank)]
+                del line[0 if line[0] is group else bisect_left(line, _rank(group), key=_rank)]
             old.hopeful = None
             self.recruiting |= old in self.suitors
             if not old.groups:
@@ -221,7 +221,10 @@ class Lines:
                 self._awake_list(cohort)[cohort] = None
             group.cohort = cohort
             for line in (cohort.groups, self.by_queue.setdefault(group.queue, [])):
-                insort(line, group, key=_rank)
+                if line and _rank(line[-1]) > rank:
+                    insort(line, group, key=_rank)
+                else:
+                    line.append(group)
             self.recruiting |= cohort in self.suitors and cohort.groups[0] is group
             may_pass = cohort.groups[0] is group or group.mortal
             if line_of(group.queue) in cohort.asleep_on or (HOLDS in cohort.asleep_on and may_pass):
@@ -305,8 +308,9 @@ class Lines:
         self._awake_list(cohort)[cohort] = None
 
     def wake(self, cause: Hashable) -> None:
-        for cohort in list(self._asleep.get(cause, ())):
-            self.rouse(cohort)
+        if cause in self._asleep:
+            for cohort in list(self._asleep[cause]):
+                self.rouse(cohort)
 
     @property
     def awaits_room(self) -> bool:

@@ -62,8 +62,8 @@ class Account:
     def add(self, column: Column, parts: Iterable[Part], amounts: Amounts, times: int) -> None:
         add(getattr(self, column), amounts, times)
         for part in parts:
-            add(self.parts.setdefault(part, {}), amounts, times)
-            if not self.parts[part]:
+            add(total := self.parts.setdefault(part, {}), amounts, times)
+            if not total:
                 del self.parts[part]
 
     def include(self, other: Account) -> None:
@@ -222,7 +222,7 @@ class Queues:
         queue = self.named(name)
         self.usage_version += 1
         queue.own[pool].add(column, parts, amounts, times)
-        shared = [part for part in parts if _counts_for_ancestors(part)]
+        shared = list(filter(_counts_for_ancestors, parts))
         for each in queue.path:
             if self.half_lives and column == "allocated":
                 self._advance(each, pool, now)

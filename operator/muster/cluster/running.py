@@ -3,6 +3,8 @@
 from muster.cluster.groups import Group
 from muster.cluster.pods import ACTIVE, Pod
 
+_NOWHERE: tuple[tuple[str, str, int], ...] = ()
+
 
 class Running:
     def __init__(self) -> None:
@@ -13,12 +15,16 @@ class Running:
 
     def update(self, group: Group) -> bool:
         """True if the group is or was a possible victim."""
-        old, new = group.listed_as, tuple[tuple[str, str, int], ...]()
-        for charge in group.charges:
-            if charge.what == "running":
-                active = [traits for traits in group.members if traits.state in ACTIVE]
-                if (terms := next((traits.stamp for traits in active if traits.stamp), group)).preemptible:
-                    new = tuple({(traits.pool, charge.queue, terms.priority): None for traits in active})
+        old, new = group.listed_as, _NOWHERE
+        if group.active:
+            stamp = None
+            pools: dict[str, None] = {}
+            for traits in group.members:
+                if traits.state in ACTIVE:
+                    stamp, pools[traits.pool] = stamp or traits.stamp, None
+            if (terms := stamp or group).preemptible:
+                [queue] = [charge.queue for charge in group.charges if charge.what == "running"]
+                new = tuple([(pool, queue, terms.priority) for pool in pools])
         if old != new:
             for pool, queue, priority in old:
                 priorities = self.by_queue[pool, queue]

@@ -144,6 +144,8 @@ def access_of(plan: Plan, group: Group) -> Access:
 
 
 def withheld(plan: Plan, holds: tuple[Hold, ...]) -> dict[str, Counts]:
+    if not holds:
+        return NOTHING
     nodes, rows = plan.cluster.nodes, dict[str, Counts]()
     for room in (hold.room for hold in holds if hold.room):
         for resource, spare in room.spare.items():

@@ -46,25 +46,19 @@ def _still_saving(group: Group) -> bool:
 def rates(plan: Plan, group: Group) -> list[Rate]:
     """The buckets that the group draws on: its queue's, its ancestors', then the pool's."""
     limits, found = plan.pool.spec.limits, []
-
-    def include(key: tuple[str, ...], owner: str, *settings: RateLimit | None) -> None:
-        if given := [each for each in settings if each]:
-            per_second = next((each.pods_per_second for each in given if each.pods_per_second), 1e9)
-            bucket = plan.pace.buckets.setdefault(key, Bucket())
-            bucket.refill(plan.now, per_second)
-            found.append(
-                Rate(owner, bucket, per_second, next((each.burst for each in given if each.burst), DEFAULT_BURST))
-            )
-
     for queue in plan.cluster.queues.named(group.queue).path:
-        include(
-            (queue.name,),
-            f"Queue {queue.name}",
-            queue.spec.rate_limit,
-            None if queue.children else limits.queue_rate_limit,
-        )
-    include((), f"Pool {plan.pool.name}", limits.rate_limit)
-    return found
+        default = None if queue.children else limits.queue_rate_limit
+        if queue.spec.rate_limit or default:
+            found.append(_rate(plan, (queue.name,), f"Queue {queue.name}", queue.spec.rate_limit, default))
+    return [*found, _rate(plan, (), f"Pool {plan.pool.name}", limits.rate_limit)] if limits.rate_limit else found
+
+
+def _rate(plan: Plan, key: tuple[str, ...], owner: str, *settings: RateLimit | None) -> Rate:
+    given = [each for each in settings if each]
+    per_second = next((each.pods_per_second for each in given if each.pods_per_second), 1e9)
+    bucket = plan.pace.buckets.setdefault(key, Bucket())
+    bucket.refill(plan.now, per_second)
+    return Rate(owner, bucket, per_second, next((each.burst for each in given if each.burst), DEFAULT_BURST))
 
 
 def exceeds_burst(limits: Sequence[Rate], size: int) -> Wait | None:

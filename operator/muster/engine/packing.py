@@ -8,7 +8,7 @@ lost. That is what keeps a scarce model for the pods that can run nowhere else.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -61,20 +61,23 @@ class Packing:
         self._memo: dict[Hashable, float] = {}
 
         whole = np.array([nodes.allocatable(name) for name in self._resources]).T
-        _, first, repeats = np.unique(self._fingerprints(whole, self._sort), return_index=True, return_counts=True)
+        _, first, repeats = np.unique(self._fingerprints(whole.T, self._sort), return_index=True, return_counts=True)
         size, demand = (np.array([kind[column] for kind in usual]) for column in (1, 2))
         supply = repeats @ (self._places(whole[first]) * self._open_to[first]) * size
         worth = np.divide(demand, supply**2, out=np.zeros(len(usual)), where=supply > 0)
         self._worth = worth / (worth.sum() or 1) * size
 
     @staticmethod
-    def _fingerprints(free: Counts, sort: Counts) -> Counts:
+    def _fingerprints(rows: Iterable[Counts], sort: Counts) -> Counts:
         """Most nodes are alike, and are judged once. A collision could only misjudge one, never overfill it."""
-        return free @ _MIXERS[: free.shape[1]] + sort
+        return sum((row * mixer for row, mixer in zip(rows, _MIXERS, strict=False)), sort)
+
+    def _prints(self) -> Counts:
+        return self._fingerprints([self._nodes.free[name] for name in self._resources], self._sort)
 
     def _places(self, free: Counts | Floats) -> Floats:
         """How many pods of each kind fit into each row of free resources."""
-        places: Floats = np.floor((free.clip(min=0)[:, :, None] * self._per_pod + self._unasked).min(axis=1))
+        places: Floats = np.floor((np.maximum(free, 0)[:, :, None] * self._per_pod + self._unasked).min(axis=1))
         return np.nan_to_num(places, posinf=0.0) if len(self._resources) == MOST_RESOURCES else places
 
     def _losses(self, free: Counts, indexes: Counts | list[int], request: Amounts) -> Floats:
@@ -87,10 +90,13 @@ class Packing:
         """For one such pod on each of these nodes."""
         losses, indexes = np.zeros(len(where)), np.flatnonzero(where)
         if len(indexes):
-            free = np.array([self._nodes.free[name][indexes] for name in self._resources]).T
-            prints = self._fingerprints(free, self._sort[indexes])
-            _, first, like = np.unique(prints, return_index=True, return_inverse=True)
-            losses[indexes] = self._losses(free[first], indexes[first], request)[like]
+            prints = self._prints()[indexes]
+            # Like nodes are mostly neighbours, so runs of them are dropped before the sort.
+            fresh = np.concatenate([[True], prints[1:] != prints[:-1]])
+            _, first, like = np.unique(prints[fresh], return_index=True, return_inverse=True)
+            samples = indexes[fresh][first]
+            free = np.array([self._nodes.free[name][samples] for name in self._resources]).T
+            losses[indexes] = self._losses(free, samples, request)[like][fresh.cumsum() - 1]
         return losses
 
     def next_loss(self, request: Amounts, index: int) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, reduce
 from types import TracebackType
 from typing import Any, TypeVar, cast
@@ -26,6 +26,7 @@ from muster.engine.ranking import Ranking
 from muster.engine.shares import update_shares
 
 T = TypeVar("T")
+_AS_IT_IS = nullcontext()
 
 PREPARE_WITHIN = 600.0
 """Seconds for volumes to be provisioned, as in kube-scheduler."""
@@ -87,9 +88,13 @@ class Plan:
     def candidates(self) -> Mask:
         return self.territory if self._confined is None else self._confined
 
-    @contextmanager
-    def confined(self, candidates: Mask, withheld: dict[str, Counts] = NOTHING) -> Iterator[None]:
+    def confined(self, candidates: Mask, withheld: dict[str, Counts] = NOTHING) -> AbstractContextManager[None]:
         """To these nodes, and to their free room less this. No event may be applied meanwhile."""
+        unconfined = not withheld and not self.cluster.nodes.withheld and candidates is self.candidates
+        return _AS_IT_IS if unconfined else self._confine(candidates, withheld)
+
+    @contextmanager
+    def _confine(self, candidates: Mask, withheld: dict[str, Counts]) -> Iterator[None]:
         nodes, last = self.cluster.nodes, self._withheld
         if withheld and withheld.keys() == last.keys() and all(np.array_equal(last[r], withheld[r]) for r in last):
             withheld = last  # So that the last ranking can serve again.

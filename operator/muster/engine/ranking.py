@@ -39,7 +39,7 @@ def _costs(nodes: Nodes, shape: Shape, placement: Placement) -> tuple[Floats, Fl
     used, growth = np.zeros(nodes.size), np.zeros(nodes.size)
     for resource, weight in weights.items():
         if resource in nodes.free:
-            unit = _per_unit(nodes, resource) * weight
+            unit = _per_unit(nodes, resource) if weight == 1 else _per_unit(nodes, resource) * weight
             used += (nodes.allocatable(resource) - nodes.free[resource]) * unit
             growth += unit * float(min(shape.request.get(resource, 0), CEILING))
     if placement.strategy == "Spread":
@@ -85,7 +85,7 @@ class Ranking:
 
     def places(self, enough: int) -> int:
         """An upper bound on how many such pods fit, counting no node for more than `enough`."""
-        return int(self.room.clip(0, enough).sum())
+        return int(np.minimum(self.room, enough).sum(where=self.room > 0))
 
     def _possible(self, pod: Pod) -> Floats:
         """The costs, with the nodes ruled out that the pods placed so far rule out."""
