@@ -22,6 +22,8 @@ KINDS = {
     "Namespace": ("v1", False),
     "PersistentVolume": ("v1", False),
     "Job": ("batch/v1", True),
+    "Deployment": ("apps/v1", True),
+    "StatefulSet": ("apps/v1", True),
     "ResourceClaim": ("resource.k8s.io/v1", True),
     "ResourceSlice": ("resource.k8s.io/v1", False),
     "PodGroup": ("muster.dev/v1alpha1", True),
@@ -159,7 +161,9 @@ def purge(session, path):
 
 
 NAMESPACED = [
+    ("apis/batch/v1", "cronjobs"),
     ("apis/batch/v1", "jobs"),
+    ("apis/apps/v1", "statefulsets"),
     ("apis/apps/v1", "deployments"),
     ("apis/apps/v1", "replicasets"),
     ("api/v1", "pods"),

@@ -95,6 +95,22 @@ def job(name, size, *, completions=None, job_spec=None, **fields):
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "namespace": "default"}, "spec": spec}
 
 
+def workload(api_version, kind, name, labels=None, annotations=None, **spec):
+    metadata = {"name": name, "namespace": "default", "labels": labels or {}, "annotations": annotations or {}}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
+
+
+def replicated(kind, name, replicas, *, spec=None, **fields):
+    """A Deployment, ReplicaSet or StatefulSet."""
+    template = job(name, 1, labels={"app": name}, restartPolicy="Always", **fields)["spec"]["template"]
+    selector = {"matchLabels": {"app": name}}
+    return workload("apps/v1", kind, name, replicas=replicas, selector=selector, template=template, **(spec or {}))
+
+
+def pods(name, number, first=0, **fields):
+    return [pod(f"{name}-{index}", **fields) for index in range(first, first + number)]
+
+
 def term(labels, key=HOST, **fields):
     return {"labelSelector": {"matchLabels": labels}, "topologyKey": key, **fields}
 

@@ -6,7 +6,7 @@ from itertools import count
 import msgspec
 
 from muster.api.duration import format_instant
-from muster.api.names import API_VERSION, DEFAULT_POOL, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
+from muster.api.names import API_VERSION, DEFAULT_POOL, SCHEDULER, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
@@ -21,9 +21,9 @@ from tests.support import manifests as m
 READY = {"type": "Ready", "status": "True"}
 
 
-def feeds_of(cluster):
+def feeds_of(cluster, names=(SCHEDULER,)):
     """By API version and kind. Most kinds need no version."""
-    feeds = Intake(cluster).feeds.items()
+    feeds = Intake(cluster, names).feeds.items()
     return {(v, kind.name): (kind, feed) for kind, feed in feeds for v in (kind.api_version, None)}
 
 
@@ -32,7 +32,8 @@ class Crash(Exception):
 
 
 class World:
-    def __init__(self):
+    def __init__(self, scheduler_names=(SCHEDULER,)):
+        self._scheduler_names = scheduler_names
         self.now = 1_800_000_000.0
         self.objects = {}
         self.binds = []
@@ -50,7 +51,7 @@ class World:
     def restart(self):
         """A new process, which knows only what the API server holds."""
         self.cluster = Cluster()
-        self._feeds = feeds_of(self.cluster)
+        self._feeds = feeds_of(self.cluster, self._scheduler_names)
         for manifest in self.objects.values():
             self._send(manifest)
         self.cluster.resume(self.now)
@@ -60,6 +61,9 @@ class World:
         item = msgspec.json.decode(msgspec.json.encode(manifest), type=kind.type)
         feed.put(feed.key(item.metadata), None if gone else item)
 
+    def _is_owner(self, manifest):
+        return self._feeds[manifest.get("apiVersion"), manifest["kind"]][0].owner
+
     # What users and the cluster do
 
     def apply(self, *manifests):
@@ -68,6 +72,7 @@ class World:
             key = "Foreign" * foreign + manifest["kind"], manifest["metadata"]["name"]
             old = self.objects.get(key, {"metadata": {}})
             born = {"uid": f"uid-{next(self._serial):012}", "creationTimestamp": format_instant(self.now)}
+            born["uid"] = manifest["metadata"].get("uid", born["uid"]) if self._is_owner(manifest) else born["uid"]
             manifest["metadata"] |= {field: old["metadata"].get(field, value) for field, value in born.items()}
             if "status" in old:
                 manifest.setdefault("status", old["status"])
@@ -96,6 +101,17 @@ class World:
     def lone(self, name, pods=1, **fields):
         self.now += 1
         self.apply(*(m.pod(f"{name}-{index}", **fields) for index in range(pods)))
+
+    def spawn(self, owner, *pods):
+        """Pods under this controller, which need not have been applied."""
+        kind, name = owner["kind"], owner["metadata"]["name"]
+        uid = self.objects.get((kind, name), owner)["metadata"].get("uid", name)
+        reference = {"apiVersion": owner["apiVersion"], "kind": kind, "name": name, "uid": uid, "controller": True}
+        self.apply(*(pod | {"metadata": pod["metadata"] | {"ownerReferences": [reference]}} for pod in pods))
+
+    def trouble(self, api_version, kind, status):
+        """What the API server answers to a listing."""
+        self._feeds[api_version, kind][1].trouble(status)
 
     def end(self, *names, phase="Succeeded"):
         for name in names:
@@ -243,6 +259,9 @@ class World:
 
     def bound(self, name):
         return len(self.placed(name))
+
+    def spec(self, group):
+        return self.objects["PodGroup", group]["spec"]
 
     def status(self, group):
         return self.objects["PodGroup", group]["status"]

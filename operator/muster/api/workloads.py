@@ -4,7 +4,27 @@ from datetime import datetime
 
 from msgspec import field
 
-from muster.api.objects import Object, Part, Present
+from muster.api.objects import Annotations, Meta, Object, Part, Present
+
+
+class OwnerAnnotations(Annotations, frozen=True):
+    """With those that are not read from pods."""
+
+    kai_min_member: str | None = field(default=None, name="kai.scheduler/batch-min-member")
+    kai_segments: str | None = field(default=None, name="kai.scheduler/segment-topology-required-placement")
+    job_set_exclusive: str | None = field(default=None, name="alpha.jobset.sigs.k8s.io/exclusive-topology")
+    job_set_selector: str | None = field(default=None, name="alpha.jobset.sigs.k8s.io/node-selector")
+
+
+NO_ANNOTATIONS = OwnerAnnotations()
+
+
+class OwnerMeta(Meta, frozen=True):
+    annotations: OwnerAnnotations = NO_ANNOTATIONS
+
+
+class Owner(Object, frozen=True):
+    metadata: OwnerMeta
 
 
 class JobSpec(Part, frozen=True):
@@ -19,7 +39,7 @@ class JobStatus(Part, frozen=True):
     failed_indexes: str = ""
 
 
-class Job(Object, frozen=True):
+class Job(Owner, frozen=True):
     spec: JobSpec = JobSpec()
     status: JobStatus = JobStatus()
 
@@ -32,13 +52,18 @@ class ReplicatedSpec(Replicas, frozen=True):
     pod_management_policy: str = ""
 
 
-class Replicated(Object, frozen=True):
+class Replicated(Owner, frozen=True):
     """A Deployment, a ReplicaSet or a StatefulSet."""
 
     spec: ReplicatedSpec = ReplicatedSpec()
 
 
+class TemplateMeta(Part, frozen=True):
+    annotations: OwnerAnnotations = NO_ANNOTATIONS
+
+
 class JobTemplate(Part, frozen=True):
+    metadata: TemplateMeta = TemplateMeta()
     spec: JobSpec = JobSpec()
 
 
@@ -57,7 +82,7 @@ class JobSetSpec(Part, frozen=True):
     startup_policy: StartupPolicy = StartupPolicy()
 
 
-class JobSet(Object, frozen=True):
+class JobSet(Owner, frozen=True):
     spec: JobSetSpec = JobSetSpec()
 
 
@@ -84,7 +109,7 @@ class TrainingSpec(Part, frozen=True):
     launcher_creation_policy: str = ""
 
 
-class Training(Object, frozen=True):
+class Training(Owner, frozen=True):
     spec: TrainingSpec = TrainingSpec()
 
 
@@ -102,7 +127,7 @@ class RaySpec(Part, frozen=True):
     enable_in_tree_autoscaling: bool = False
 
 
-class RayCluster(Object, frozen=True):
+class RayCluster(Owner, frozen=True):
     spec: RaySpec = RaySpec()
 
 
@@ -115,7 +140,7 @@ class LeaderWorkerSpec(Part, frozen=True):
     startup_policy: str = ""
 
 
-class LeaderWorkerSet(Object, frozen=True):
+class LeaderWorkerSet(Owner, frozen=True):
     spec: LeaderWorkerSpec = LeaderWorkerSpec()
 
 
@@ -146,10 +171,11 @@ class ForeignGroupSpec(Part, frozen=True):
     sub_group_policy: tuple[Present, ...] = ()
     preemptibility: str = ""
     sub_groups: tuple[SubGroup, ...] = ()
+    min_sub_group: int | None = None
     topology_constraint: TopologyLevels = TopologyLevels()
 
 
-class ForeignGroup(Object, frozen=True):
+class ForeignGroup(Owner, frozen=True):
     spec: ForeignGroupSpec = ForeignGroupSpec()
 
 
@@ -180,7 +206,7 @@ class NativeGroupSpec(Part, frozen=True):
     parent: str | None = field(default=None, name="parentCompositePodGroupName")
 
 
-class NativeGroup(Object, frozen=True):
+class NativeGroup(Owner, frozen=True):
     spec: NativeGroupSpec = NativeGroupSpec()
 
 
@@ -188,5 +214,5 @@ class NativeWorkloadSpec(Part, frozen=True):
     pod_groups: tuple[NativeGroupSpec, ...] = ()
 
 
-class NativeWorkload(Object, frozen=True):
+class NativeWorkload(Owner, frozen=True):
     spec: NativeWorkloadSpec = NativeWorkloadSpec()

@@ -31,6 +31,8 @@ def assess(cluster: Cluster, group: Group) -> int:
     purpose, need = Purpose.START, ONE
     if not group.key.lone_uid:
         runs.follow(group)
+        if group.derived and group.run and (first or group.successes):  # A Job's next wave depends on how its run went.
+            underived = derive(cluster.owners, group)
         purpose, need = runs.next_need(group)
     group.short_since = timeouts.short_since(group, purpose, cluster.now)
     group.successes, group.units, group.assessed = None, None, True

@@ -83,8 +83,11 @@ def _kinds() -> list[Kind[objects.Object]]:
 def _kind_of(body: dict[str, Any]) -> Kind[objects.Object] | None:
     """Kinds of one name differ by their API group, or if they share that, by version."""
     name, version = body["kind"].partition(".")[0], body.get("apiVersion", "")
+    exact = "." in body["kind"] or (version and name not in _HOMES)
     found = [
-        kind for kind in _kinds() if kind.name == name and ("." not in body["kind"] or kind.api_version == version)
+        kind
+        for kind in _kinds()
+        if kind.name == name and (kind.api_version == version or not (exact and (kind.owner or name in _HOMES)))
     ]
     return min(found, key=lambda kind: kind.api_version != version, default=None)
 
@@ -138,11 +141,8 @@ def _unknown(given: Any, known: Any, path: str) -> Iterator[str]:
 
 def _is_plain(meta: dict[str, Any], pod: objects.Pod) -> bool:
     """Whether neither a workload nor its pods have an annotation that scheduling reads."""
-    return (
-        objects.NO_ANNOTATIONS
-        == pod.metadata.annotations
-        == msgspec.convert(meta.get("annotations", {}), objects.Annotations)
-    )
+    own = msgspec.convert(meta.get("annotations", {}), workloads.OwnerAnnotations)
+    return (own, pod.metadata.annotations) == (workloads.NO_ANNOTATIONS, objects.NO_ANNOTATIONS)
 
 
 class _At:

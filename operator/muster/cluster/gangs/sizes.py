@@ -44,9 +44,17 @@ def starts_alone(job_set: workloads.JobSet, job: workloads.ReplicatedJob) -> boo
     return in_order or bool(job.depends_on) or (job.template.spec.completions or 0) > job.template.spec.parallelism
 
 
+def _first_pods(owner: workloads.JobSet, job: workloads.ReplicatedJob, progress: Progress) -> int:
+    """Under exclusive placement, a webhook refuses each Job's other pods until its first has a node."""
+    notes = owner.metadata.annotations, job.template.metadata.annotations
+    leaders_first = any(each.job_set_exclusive and each.job_set_selector is None for each in notes)
+    size, followed = _at_once(job.template.spec), progress.roles.get(job.name, 0) > job.replicas
+    return job.replicas * (min(size, 1) if leaders_first and not followed else size)
+
+
 def job_set(owner: workloads.JobSet, progress: Progress, alone: str) -> Gang:
     jobs = [job for job in owner.spec.replicated_jobs if (job.name == alone if alone else not starts_alone(owner, job))]
-    gang = _of_roles({job.name: job.replicas * _at_once(job.template.spec) for job in jobs})
+    gang = _of_roles({job.name: _first_pods(owner, job, progress) for job in jobs})
     if alone and any(job.status.succeeded for job in progress.owners()):
         return Gang(max(min(progress.run_size, gang.size), sum(map(_next_wave, progress.owners()))))
     return gang
@@ -107,6 +115,7 @@ def foreign_group(owner: workloads.ForeignGroup, _progress: Progress, _: None) -
         {
             "a hard networkTopology": spec.network_topology and spec.network_topology.mode == "hard",
             "subGroupPolicy": spec.sub_group_policy,
+            "a minSubGroup below the number of subGroups": 0 < (spec.min_sub_group or 0) < len(spec.sub_groups),
             "subGroups with a parent or a required topology": nested,
         },
     )

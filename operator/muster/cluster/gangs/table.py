@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from muster.api import kinds, objects
+from muster.api import kinds, objects, workloads
 from muster.api.fields import NAME
 from muster.api.kinds import Kind
 from muster.api.names import DEFAULT_QUEUE, MIN_MEMBER_ANNOTATION, POD_GROUP_LABEL, QUEUE_LABEL, ROLE_LABEL
@@ -17,7 +17,7 @@ from muster.cluster.gangs.terms import Gang, Marks, Membership, OwnerKey, Refuse
 
 T = TypeVar("T", bound=objects.Object)
 
-_BUILT_IN: dict[tuple[str, str], Kind[objects.Object]] = {
+_BUILT_IN: dict[tuple[str, str], Kind[workloads.Owner]] = {
     (kind.api_version, kind.name): kind for kind in (kinds.JOBS, kinds.REPLICA_SETS, kinds.STATEFUL_SETS)
 }
 _TRAINING = {
@@ -39,12 +39,15 @@ class Lookup:
         """Set as soon as it is known, so that a running pod keeps its group when its owner cannot be read."""
         self.owner: objects.Object | None = None
         self.unheard_of = False
+        self.superseded = False
+        """Another object has its controller's name."""
 
     def find(self, kind: Kind[T], name: str) -> T | None:
         self.reads.append(key := (kind, self.marks.namespace, name))
         found: T | None = self._known.get(key)
         reference = self.marks.owner
         if found and (reference.kind, reference.name) == (kind.name, name) and reference.uid != found.metadata.uid:
+            self.superseded = True
             return None
         self.owner = found or self.owner
         return found
@@ -53,12 +56,13 @@ class Lookup:
         for kind in options:
             if found := self.find(kind, name):
                 return self.reads[-1], found
-        problem = min((self._problems.get(kind, "") for kind in options), key=bool) or "it does not exist"
+        # Of several versions, one that is read tells most, then one that is served.
+        problem = min(self._problems.get(kind, "") for kind in options) or "it does not exist"
         raise Refused(
             Reason.POD_GROUP_NOT_FOUND, f"{options[0].name} {name} would say what its gang is, but {problem}."
         )
 
-    def controller(self) -> tuple[Kind[objects.Object] | None, str]:
+    def controller(self) -> tuple[Kind[workloads.Owner] | None, str]:
         reference = self.marks.owner
         kind, suffix = (
             _BUILT_IN.get((reference.api_version, reference.kind)),
@@ -113,7 +117,13 @@ def _muster(pod: Lookup) -> Membership | None:
     if pod.notes.min_member is not None:
         return _with_minimum(pod, pod.notes.min_member, MIN_MEMBER_ANNOTATION)
     pod.group = pod.labels.get(POD_GROUP_LABEL, "")
-    return Membership() if pod.group else None
+    if not pod.group:
+        return None
+    kind, name = pod.controller()
+    if kind and (owner := pod.find(kind, name)) and (text := owner.metadata.annotations.min_member) is not None:
+        return _with_minimum(pod, text, MIN_MEMBER_ANNOTATION)
+    pod.owner = None  # It is not waited for, so its queue label cannot count.
+    return Membership()
 
 
 def _native(pod: Lookup) -> Membership | None:
@@ -149,18 +159,11 @@ def _foreign_group(pod: Lookup) -> Membership | None:
 def _kueue(pod: Lookup) -> Membership | None:
     if not (name := pod.notes.kueue_group or pod.labels.get("kueue.x-k8s.io/pod-group-name")):
         return None
-    if pod.marks.owner.kind in (
-        "StatefulSet",
-        "LeaderWorkerSet",
-    ):  # Kueue marks these itself, also if they start in order.
+    if pod.marks.owner.kind == "StatefulSet":  # Kueue marks these itself, also if they start in order.
         return None
     pod.name(name)
     size = count(pod.notes.kueue_count, "kueue.x-k8s.io/pod-group-total-count")
-    return Membership(
-        source=Source(
-            sizes.stated, None, Gang(size, required=pod.notes.kueue_required, preferred=pod.notes.kueue_preferred)
-        )
-    )
+    return Membership(source=Source(sizes.stated, None, Gang(size)))
 
 
 class _TaskGroup(msgspec.Struct, rename="camel"):
@@ -211,12 +214,8 @@ def _kubeflow(pod: Lookup) -> Membership | None:
     if kind is None:
         return None
     pod.name(name)
-    return pod.by(
-        sizes.training,
-        name,
-        kind,
-        role=labels.get(f"{_KUBEFLOW}replica-type") or labels.get(f"{_KUBEFLOW}job-role", ""),
-    )
+    role = labels.get(f"{_KUBEFLOW}replica-type") or labels.get(f"{_KUBEFLOW}job-role", "")
+    return pod.by(sizes.training, name, kind, role=role.lower())
 
 
 def _ray(pod: Lookup) -> Membership | None:
@@ -256,6 +255,7 @@ def _annotated_owner(pod: Lookup) -> Membership | None:
     for text, annotation in (
         (notes.min_member, MIN_MEMBER_ANNOTATION),
         (notes.volcano_min_member, "scheduling.volcano.sh/group-min-member"),
+        (notes.kai_min_member, "kai.scheduler/batch-min-member"),
     ):
         if text is not None:
             return _with_minimum(pod, text, annotation)
@@ -305,6 +305,8 @@ def identify(pod: Lookup) -> Membership:
         found = next(filter(None, (entry(pod) for entry in TABLE)), Membership())
     except Refused as refusal:
         found = Membership(fault=refusal.wait)
+        if pod.superseded:  # The pods that a replaced workload leaves behind must not count toward the new gang.
+            pod.group = ""
     (queue, soft), role = _queue(pod), found.role or pod.labels.get(ROLE_LABEL, "")
     return Membership(
         pod.group,
