@@ -105,6 +105,15 @@ GANGS = {
         "default",
         {"roles": {"a": 3}},
     ),
+    "YuniKorn, before a RayJob's submitter exists": (
+        pods(
+            labels={f"{YUNIKORN}app-id": "g"},
+            annotations=TASK
+            | dict.fromkeys(TASKS, '[{"name": "a", "minMember": 3}, {"name": "submittergroup", "minMember": 1}]'),
+        ),
+        "default",
+        {"roles": {"a": 3}},
+    ),
     "coscheduling": (
         [group("scheduling.x-k8s.io/v1alpha1", minMember=3), *pods(labels={"scheduling.x-k8s.io/pod-group": "g"})],
         "default",

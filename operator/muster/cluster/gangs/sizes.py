@@ -99,9 +99,11 @@ def stated(_owner: None, _progress: Progress, gang: Gang) -> Gang:
     return gang
 
 
-def once_present(_owner: None, progress: Progress, gang: Gang) -> Gang:
-    """For task groups of which some are created by the pods of others."""
-    return _of_roles({role: count for role, count in gang.roles if role in progress.roles})
+def task_groups(_owner: None, progress: Progress, detail: tuple[tuple[tuple[str, int], ...], bool]) -> Gang:
+    """`detail`: the minimums, and whether it is Spark's. Executors and a RayJob's submitter count once they exist."""
+    roles, is_spark = detail
+    late = {role for role, _ in roles if is_spark or role == "submittergroup"} - progress.roles.keys()
+    return _of_roles({role: count for role, count in roles if role not in late})
 
 
 def foreign_group(owner: workloads.ForeignGroup, _progress: Progress, _: None) -> Gang:

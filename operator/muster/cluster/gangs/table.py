@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -168,7 +168,7 @@ def _kueue(pod: Lookup) -> Membership | None:
 
 class _TaskGroup(msgspec.Struct, rename="camel"):
     name: str
-    min_member: int
+    min_member: Annotated[int, msgspec.Meta(ge=0)]
 
 
 def _yunikorn(pod: Lookup) -> Membership | None:
@@ -185,11 +185,8 @@ def _yunikorn(pod: Lookup) -> Membership | None:
         raise Refused(
             Reason.INVALID_SPEC, f"The annotation yunikorn.apache.org/task-groups is wrong: {error}."
         ) from error
-    gang = Gang(sum(each.min_member for each in groups), tuple((each.name, each.min_member) for each in groups))
-    return Membership(
-        role=notes.yunikorn_group,
-        source=Source(sizes.once_present if "spark-role" in labels else sizes.stated, None, gang),
-    )
+    detail = tuple((each.name, each.min_member) for each in groups), "spark-role" in labels
+    return Membership(role=notes.yunikorn_group, source=Source(sizes.task_groups, None, detail))
 
 
 def _job_set(pod: Lookup) -> Membership | None:
