@@ -16,6 +16,7 @@ BENCHMARKS = {
     "parity": parity.probe,
     "latency": latency.race,
     "many-queues": rates.many_queues,
+    "annotated-jobs": rates.annotated_jobs,
     "held-by-quota": engine.held_by_quota,
     "preemption": preemption.race,
     "preemption-quality": preemption.quality,

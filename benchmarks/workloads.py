@@ -39,6 +39,19 @@ def pods(gang, scheduler):
     ]
 
 
+def job(gang):
+    """Annotated, unless the gang has a PodGroup."""
+    pod = pods(gang, "muster")[0]
+    template = {"metadata": {"labels": pod["metadata"]["labels"]}, "spec": pod["spec"] | {"restartPolicy": "Never"}}
+    annotations = {} if gang.grouped else {"muster.dev/min-member": "all"}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": gang.name, "namespace": "default", "annotations": annotations},
+        "spec": {"parallelism": gang.size, "completions": gang.size, "template": template},
+    }
+
+
 def resource(kind, name, spec, **metadata):
     return {"apiVersion": "muster.dev/v1alpha1", "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
 
@@ -56,6 +69,10 @@ def like_pods():
 
 def like_gangs():
     return [Gang(f"gang{index}", 8, ONE_GPU) for index in range(625)]
+
+
+def job_gangs(grouped):
+    return [Gang(f"job{index}", 8, ONE_GPU, grouped=grouped) for index in range(500)]
 
 
 def mixed_gangs():

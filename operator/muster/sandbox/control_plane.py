@@ -25,7 +25,8 @@ from muster.sandbox.processes import LOOPBACK, Processes, SandboxError, free_por
 # No node lifecycle controller: simulated nodes send no heartbeats.
 CONTROLLERS = (
     "cronjob,daemonset,deployment,disruption,garbagecollector,job,namespace,podgc,replicaset,serviceaccount,statefulset,"
-    "ttl-after-finished,persistentvolume-binder,ephemeral-volume,pvc-protection,pv-protection,resource-claim-controller"
+    "ttl-after-finished,persistentvolume-binder,ephemeral-volume,pvc-protection,pv-protection,"
+    "resource-claim-controller,clusterrole-aggregation"
 )
 
 
@@ -53,12 +54,12 @@ class Operator(NamedTuple):
 
 
 class ControlPlane:
-    def __init__(self, logs: Path | None = None) -> None:
-        self._logs = logs
+    def __init__(self, logs: Path | None = None, *, install: bool = True) -> None:
+        self._logs, self._wants_muster = logs, install
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        self.bin = programs.fetch()
+        self.bin = programs.fetch(programs.KUBERNETES)
         with ExitStack() as cleanup:
             self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="muster-sandbox-")))
             logs = self._logs or self.folder
@@ -66,7 +67,8 @@ class ControlPlane:
             self.processes = Processes(logs)
             cleanup.callback(self.processes.close)
             self._start_servers()
-            self._install()
+            if self._wants_muster:
+                self._install()
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -111,6 +113,8 @@ class ControlPlane:
             f"--service-account-signing-key-file={key}",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         ]
         self.servers.insert(0, self.processes.start("kube-apiserver", api_server))
         self.processes.wait_until(
@@ -122,9 +126,12 @@ class ControlPlane:
         root = deploy_root()
         self.kubectl("apply", "-f", str(root / "crds"))
         self.kubectl("apply", "-k", str(root / "manifests"))
-        # No container runs here. `start_muster` stands in for the Deployment's pod, under the same ServiceAccount.
+        self.stand_in()
+
+    def stand_in(self) -> None:
+        """No container runs here. Let `start_muster` stand in for the Deployment's pod, under its ServiceAccount."""
         self.kubectl("-n", SYSTEM_NAMESPACE, "scale", "deployment/muster", "--replicas=0")
-        self.kubectl("wait", "--for=condition=Established", "-f", str(root / "crds"))
+        self.kubectl("wait", "--for=condition=Established", "-f", str(deploy_root() / "crds"))
         self.muster_token = self.kubectl(
             "-n", SYSTEM_NAMESPACE, "create", "token", "muster", "--duration=8760h"
         ).strip()
@@ -160,13 +167,13 @@ class ControlPlane:
             raise SandboxError(f"kubectl {' '.join(arguments)}: {result.stderr.strip()}")
         return result.stdout
 
-    def start_controllers(self) -> subprocess.Popen[bytes]:
+    def start_controllers(self, controllers: str = CONTROLLERS) -> subprocess.Popen[bytes]:
         command = [
             self.bin / "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
             "--secure-port=0",
             "--leader-elect=false",
-            f"--controllers={CONTROLLERS}",
+            f"--controllers={controllers}",
             "--kube-api-qps=1000",
             "--kube-api-burst=1000",
         ]
