@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
 - namespace.yaml
 - rbac.yaml
+- user-roles.yaml
 - flowschema.yaml
 - deployment.yaml
 - service.yaml
