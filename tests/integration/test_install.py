@@ -172,7 +172,8 @@ def test_either_way_installs_a_working_muster_and_uninstalling_disturbs_no_pod(h
         helm("install", "muster", CHART, IMAGE, "--set=admissionPolicy.enabled=true", *release)
         start("second", 4)
         check_admission_policy(plane, session)
-        assert before < (before := running())
+        assert before < running()
+        before = running()
         helm("upgrade", "muster", CHART, "--reuse-values", "--set=replicas=0", *release)
         helm("uninstall", "muster", *release)
         assert plane.kubectl("get", "queue/team", "podgroup/second", "-oname").count("\n") == 2
