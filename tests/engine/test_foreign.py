@@ -265,3 +265,10 @@ def test_kueue_admits_by_lifting_gates_and_chooses_the_topology_itself(world):
         world.edit("Pod", f"p-{index}", spec={"schedulingGates": [], "nodeSelector": {m.HOST: f"n{index + 1}"}})
     world.settle(1)
     assert world.placed("p") == ["n1", "n2", "n3"]
+
+
+def test_a_required_segment_topology_on_a_pod_is_not_ignored(world):
+    world.nodes(1)
+    world.lone("p", annotations={"kai.scheduler/segment-topology-required-placement": m.HOST})
+    world.settle()
+    assert world.reason("p-0") == "Unsupported"

@@ -39,6 +39,7 @@ class Annotations(Part, frozen=True):
     kai_group: str | None = field(default=None, name="pod-group-name")
     kai_required: str | None = field(default=None, name="kai.scheduler/topology-required-placement")
     kai_preferred: str | None = field(default=None, name="kai.scheduler/topology-preferred-placement")
+    kai_segments: str | None = field(default=None, name="kai.scheduler/segment-topology-required-placement")
     kai_gpu_fraction: str | None = field(default=None, name="gpu-fraction")
     kai_gpu_memory: str | None = field(default=None, name="gpu-memory")
     kueue_group: str | None = field(default=None, name="kueue.x-k8s.io/pod-group-name")

@@ -11,7 +11,6 @@ class OwnerAnnotations(Annotations, frozen=True):
     """With those that are not read from pods."""
 
     kai_min_member: str | None = field(default=None, name="kai.scheduler/batch-min-member")
-    kai_segments: str | None = field(default=None, name="kai.scheduler/segment-topology-required-placement")
     job_set_exclusive: str | None = field(default=None, name="alpha.jobset.sigs.k8s.io/exclusive-topology")
     job_set_selector: str | None = field(default=None, name="alpha.jobset.sigs.k8s.io/node-selector")
 

@@ -125,6 +125,10 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
                 f"The group's pods name different queues ({', '.join(sorted(labels)[:2])}) in the label {QUEUE_LABEL}."
             )
             fault = Wait(Reason.INVALID_SPEC, f"{message} Use one, or set spec.queue.")
+        elif not labels and (ruler := cluster.pools[DEFAULT_POOL]).fault and ruler.sets_queues:
+            # Another queue than the one that was meant may open other pools.
+            named_by_namespace = cluster.queries.namespace_labels.get(group.key.namespace, {}).get(QUEUE_LABEL)
+            fault = None if named_by_namespace else ruler.fault
 
     group.priority, group.priority_class = top or (0, "")
     if spec and spec.preemptible is not None:

@@ -175,6 +175,10 @@ def _invalid(pod: objects.Pod) -> Wait | None:
 
 
 def _unsupported(pod: objects.Pod) -> Wait | None:
+    if pod.metadata.annotations.kai_segments:
+        return Wait(
+            Reason.UNSUPPORTED, "Muster cannot evaluate kai.scheduler/segment-topology-required-placement. Remove it."
+        )
     if not (pod.metadata.annotations.kai_gpu_fraction or pod.metadata.annotations.kai_gpu_memory):
         return None
     return Wait(
@@ -207,7 +211,7 @@ class Shapes:
                     for key in each.match_label_keys
                 ],
                 pod.metadata.namespace,
-                pod.metadata.annotations.kai_gpu_fraction or pod.metadata.annotations.kai_gpu_memory,
+                _unsupported(pod),
                 _preemptible(pod.metadata),
                 pod.metadata.annotations.preemptible,
                 pod.metadata.annotations.max_runtime,

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
@@ -114,7 +115,11 @@ class Watch:
                 await self._recover(error if isinstance(error, ApiError) else ApiError(502, str(error)))
 
     async def _recover(self, error: ApiError) -> None:
-        if (error.status == 404 and self.kind.optional) or (error.status == 403 and self.kind.owner):
+        # A dead conversion webhook of somebody else's CRD must not stop all scheduling.
+        broken = error.status == 500 and (
+            self._absent or time.monotonic() - (self._failed_at or math.inf) > LONGEST_GAP
+        )
+        if (error.status == 404 and self.kind.optional) or (self.kind.owner and (broken or error.status == 403)):
             await self._do_without(error.status)
             return
         self.current, self._absent = False, False
@@ -134,8 +139,8 @@ class Watch:
         # What may no longer be read is still the best that is known.
         for key in list(self._feed.known()) if status == 404 else ():
             self._feed.put(key, None)
-        if status == 403 and not self._absent:
-            log.warning("Muster may not watch %s. Pods whose gang depends on one will wait.", self.kind.resource)
+        if status != 404 and not self._absent:
+            log.warning("Cannot watch %s (%d). Pods whose gang depends on one will wait.", self.kind.resource, status)
         self._feed.trouble(status)
         self.current, self._absent, self._version, self.heard_at = True, True, "", time.monotonic()
         self._changed()

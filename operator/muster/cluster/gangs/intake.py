@@ -42,6 +42,7 @@ def _trouble(cluster: Cluster, kind: Kind[objects.Object], status: int) -> None:
     owners = cluster.owners
     problem = {
         403: f"Muster may not read {kind.resource}. Let its ClusterRole list and watch them",
+        500: f"the API server fails to list {kind.resource}",
         404: f"the cluster does not serve {kind.resource} as {kind.api_version}. Install or enable it",
     }.get(status)
     if owners.problems.get(kind) != problem:
