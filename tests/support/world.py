@@ -8,6 +8,7 @@ import msgspec
 from muster.api.duration import format_instant
 from muster.api.names import API_VERSION, DEFAULT_POOL, SCHEDULER, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
+from muster.cluster.audit import audit
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine import derived
@@ -213,6 +214,7 @@ class World:
             self.cluster.settle(self.now)
             if not has_work(self.cluster):
                 self._report()
+                assert not any(audit(self.cluster)), next(filter(None, audit(self.cluster)))
                 return
         raise AssertionError("the cycles never come to rest")
 

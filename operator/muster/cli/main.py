@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import logging
 from pathlib import Path
 
 import click
@@ -71,18 +70,24 @@ def main() -> None:
     callback=_duration,
     help="How long a queue that a rule made may stay empty.",
 )
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 def run(
-    listen: tuple[str, int], names: tuple[str, ...], lease_duration: int, watch_timeout: int, keep_empty_queues: float
+    listen: tuple[str, int],
+    names: tuple[str, ...],
+    lease_duration: int,
+    watch_timeout: int,
+    keep_empty_queues: float,
+    log_format: str,
 ) -> None:
     """Run the operator, in a cluster or with KUBECONFIG."""
     import uvloop
 
     from muster.kube.credentials import NoCredentials
+    from muster.service import logs
     from muster.service.operator import serve
     from muster.service.scheduler import Options
 
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("muster").setLevel(logging.INFO)
+    logs.set_up(log_format)
     try:
         uvloop.run(serve(Options(listen, (SCHEDULER, *names), lease_duration, watch_timeout, keep_empty_queues)))
     except (NoCredentials, OSError) as error:

@@ -99,6 +99,12 @@ class Packing:
             losses[indexes] = self._losses(free, samples, request)[like][fresh.cumsum() - 1]
         return losses
 
+    def of_use(self) -> Mask:
+        """The nodes where one of the usual pods still fits."""
+        free = np.array([self._nodes.free[name] for name in self._resources]).T
+        _, first, like = np.unique(self._prints(), return_index=True, return_inverse=True)
+        return np.asarray((self._places(free[first]) * self._open_to[first]).sum(axis=1)[like] > 0)
+
     def next_loss(self, request: Amounts, index: int) -> float:
         """For one more such pod, after the one that the node is about to take."""
         free = [self._nodes.free[name].item(index) - request.get(name, 0) for name in self._resources]
@@ -117,3 +123,9 @@ def packing(cluster: Cluster) -> Packing | None:
         known = census.summary = Packing(cluster)
         census.churn = 0
     return known if known.useful else None
+
+
+def stranded(cluster: Cluster) -> Mask:
+    """The nodes whose free accelerators are of no use to any of the usual pods. With no such pods, none are."""
+    known = packing(cluster)
+    return cluster.nodes.present & (~known.of_use() if known else False)

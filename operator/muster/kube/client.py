@@ -1,5 +1,6 @@
 """HTTP calls to the API server, with every failure as one exception."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Mapping
 from functools import cache
 from typing import Any
@@ -54,6 +55,13 @@ class Client:
     def __init__(self, credentials: Credentials) -> None:
         self._server = credentials.server
         self._session = credentials.session()
+        self.failures: Counter[int] = Counter()
+        """By status. A 404 or 409 is an ordinary answer."""
+
+    def _counted(self, error: ApiError) -> ApiError:
+        if error.status not in (404, 409):
+            self.failures[error.status] += 1
+        return error
 
     async def close(self) -> None:
         await self._session.close()
@@ -79,10 +87,10 @@ class Client:
                 allow_redirects=False,
             ) as response:
                 if response.status >= 300:
-                    raise await _failure(response)
+                    raise self._counted(await _failure(response))
                 return await response.read()
         except (aiohttp.ClientError, OSError) as error:
-            raise _no_reply(error) from error
+            raise self._counted(_no_reply(error)) from error
 
     async def lines(
         self, path: str, query: Mapping[str, str], silence: float, opened: Callable[[], None]
@@ -92,11 +100,11 @@ class Client:
         try:
             async with self._session.get(self._server + path, params=query, timeout=timeout) as response:
                 if response.status >= 300:
-                    raise await _failure(response)
+                    raise self._counted(await _failure(response))
                 opened()
                 rest = b""
                 async for chunk in response.content.iter_any():
                     *lines, rest = (rest + chunk).split(b"\n")
                     yield lines
         except (aiohttp.ClientError, OSError) as error:
-            raise _no_reply(error) from error
+            raise self._counted(_no_reply(error)) from error

@@ -87,7 +87,7 @@ class Watch:
         self._client, self._feed, self._changed, self._timeout = client, feed, changed, timeout
         self._decode = msgspec.json.Decoder(kind.type).decode
         self._version = ""
-        self._absent = False
+        self._absent = self.refused = False
         self._listed_at = 0.0
         self._pause = 0.0
         self._failed_at: float | None = None
@@ -122,7 +122,7 @@ class Watch:
         if (error.status == 404 and self.kind.optional) or (self.kind.owner and (broken or error.status == 403)):
             await self._do_without(error.status)
             return
-        self.current, self._absent = False, False
+        self.current, self._absent, self.refused = False, False, error.status in (401, 403, 404)
         self._failed_at = self._failed_at or time.monotonic()
         if self._catching_up:
             self._catching_up.cancel()

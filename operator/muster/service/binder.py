@@ -9,7 +9,7 @@ from collections.abc import Callable
 from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
 from muster.cluster.ledger import Promise
-from muster.cluster.pods import Pod
+from muster.cluster.pods import ACTIVE, Pod
 from muster.engine.decisions import Bind
 from muster.kube.client import NO_REPLY, ApiError
 from muster.kube.lease import NotLeader
@@ -45,6 +45,8 @@ class Binder:
     def submit(self, bind: Bind) -> None:
         self._gangs.append((bind, self._cluster.queues.version))
         self.backlog += len(bind.uids)
+        if (group := self._cluster.groups[bind.group]).count(*ACTIVE) == len(bind.uids):
+            metrics.START_SECONDS.observe(max(0.0, self._cluster.now - group.submitted))
         self._pump()
 
     @property
@@ -118,7 +120,8 @@ class Binder:
         """Send the bind until the API server takes it up."""
         while True:
             try:
-                await self._writer.bind(pod, promise.node, write_stamp(pod.uid, time.time(), promise.stamp))
+                sent = time.time()
+                await self._writer.bind(pod, promise.node, write_stamp(pod.uid, sent, promise.stamp))
             except ApiError as error:
                 metrics.BINDS.labels("throttled" if error.status == 429 else "failed").inc()
                 # A 429 without Retry-After is a webhook's answer about this one pod.
@@ -135,6 +138,7 @@ class Binder:
                 self.sent += 1
                 self._at_once = min(MOST_AT_ONCE, self._at_once + 1 / self._at_once)
                 _BOUND.inc()
+                metrics.BIND_SECONDS.observe(time.time() - sent)
                 return None
 
     async def _settle(self, pod: Pod, promise: Promise, error: ApiError | None) -> None:

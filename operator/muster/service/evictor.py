@@ -1,12 +1,14 @@
 """Carries out evictions: nominate, mark, evict, tell."""
 
 import asyncio
+import itertools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from muster.api.kinds import POD_GROUPS, PODS
+from muster.api.quantity import is_accelerator
 from muster.cluster.cluster import STUCK_AFTER, Cluster
 from muster.cluster.groups import Group
 from muster.cluster.ledger import Stage
@@ -109,8 +111,12 @@ class Evictor:
                 *(self._evict(pod, must=resource is not None or len(pods) > 1) for pod in pods)
             )
             if any(evicted):
-                log.info("%s: %s", victim.group, victim.message)
+                log.info("%s: %s", victim.group, victim.message, extra={"group": victim.group, "reason": victim.reason})
                 metrics.EVICTIONS.labels(victim.reason).inc(sum(evicted))
+                for pod in itertools.compress(pods, evicted):
+                    for name in filter(is_accelerator, pod.shape.request):
+                        seconds = max(0.0, time.time() - pod.bound_at)
+                        metrics.LOST_SECONDS.labels(name, victim.reason).inc(pod.shape.request[name] * seconds)
                 kind, about = (POD_GROUPS, resource.meta) if resource else (PODS, pods[0])
                 reason = victim.reason if victim.reason == "MaxRuntime" else "Preempted"
                 tellings.append(partial(self._reporter.event, kind, about, reason, victim.message, warning=True))

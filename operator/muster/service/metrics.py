@@ -1,6 +1,8 @@
 """Prometheus metrics. No label grows with the number of pods."""
 
-from prometheus_client import Counter, Gauge, Histogram
+from importlib.metadata import version
+
+from prometheus_client import Counter, Histogram, Info
 
 BINDS = Counter("muster_binds", "Bind requests, by outcome.", ["outcome"])
 EVICTIONS = Counter("muster_evictions", "Pods evicted, by cause.", ["cause"])
@@ -10,7 +12,20 @@ CYCLE_SECONDS = Histogram(
     "Time that a cycle spent deciding, without its pauses.",
     buckets=(0.0001, 0.001, 0.01, 0.1, 1, 10),
 )
-LEADER = Gauge("muster_leader", "How many shards this process leads.")
-WAITING_GROUPS = Gauge("muster_waiting_groups", "Groups that have pods without a node.")
-CACHE_CURRENT = Gauge("muster_cache_current", "1 while the kind is loaded and its watch works.", ["kind"])
-CACHE_AGE = Gauge("muster_cache_age_seconds", "Time since the kind's watch last heard from the API server.", ["kind"])
+BIND_SECONDS = Histogram(
+    "muster_bind_seconds", "Time that the API server took over a bind.", buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10)
+)
+START_SECONDS = Histogram(
+    "muster_time_to_start_seconds",
+    "Time from a group's submission to the decision that starts it.",
+    buckets=(1, 5, 30, 120, 600, 1800, 3600, 4 * 3600, 12 * 3600, 86400, 7 * 86400),
+)
+LOST_SECONDS = Counter(
+    "muster_evicted_accelerator_seconds",
+    "Run time of evicted pods, times their GPUs or other accelerators.",
+    ["resource", "cause"],
+)
+AUDITS = Counter("muster_audits", "Audits of the books, by outcome.", ["outcome"])
+Info("muster_build", "The version that runs.").info({"version": version("muster-scheduler")})
+for _outcome in ("clean", "mismatch"):
+    AUDITS.labels(_outcome)

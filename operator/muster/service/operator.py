@@ -38,8 +38,8 @@ def _settings() -> kopf.OperatorSettings:
 
 async def _reconcile_policy(scheduler: Scheduler, name: str, generation: int) -> None:
     """Say whether this version of the spec is in force, once the scheduler's own books have it."""
-    cluster = scheduler.cluster
     for waited in itertools.count():
+        cluster = scheduler.cluster
         pool = cluster.pools.get(name)
         if pool is None or pool.resource is None or pool.resource.meta.generation < generation:
             if waited > 40 and scheduler.current:  # It has been deleted.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
@@ -69,6 +70,8 @@ class Reporter:
         self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool], identity: str
     ) -> None:
         self._identity = identity
+        self.waiting: Counter[tuple[str, str]] = Counter()
+        """Groups by queue and reason, as of the last sweep."""
         self._spent: dict[str, float] = {}
         self._spent_due = 0.0
         self._cluster, self._writer, self._binder, self._current = cluster, writer, binder, current
@@ -111,9 +114,14 @@ class Reporter:
         cluster = self._cluster
         self._unfinished = False
         self._stood, self._standing = self._standing, {}
+        waiting: Counter[tuple[str, str]] = Counter()
         for story in self._explainer.stories(now):
             self._report_waiting(story, now)
+            # A pod's label can name any queue at all.
+            name = story.group.queue if cluster.queues.named(story.group.queue).exists else ""
+            waiting[name, story.wait.reason if story.wait else "Queued"] += 1
             yield
+        self.waiting = waiting
         touched, cluster.touched = cluster.touched, {}
         for key in touched:
             cluster.settle(now)
@@ -244,7 +252,13 @@ class Reporter:
         async def send() -> None:
             await self._writer.status(POD_GROUPS, meta, status)
             if news:
-                log.info("PodGroup %s: %s. %s", group.key, scheduled.reason, scheduled.message)
+                log.info(
+                    "PodGroup %s: %s. %s",
+                    group.key,
+                    scheduled.reason,
+                    scheduled.message,
+                    extra={"group": group.key, "reason": scheduled.reason},
+                )
                 self.event(POD_GROUPS, meta, scheduled.reason, scheduled.message, warning=scheduled.status != "True")
 
         if _only_shuffled(status, observed):

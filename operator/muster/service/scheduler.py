@@ -5,10 +5,11 @@ import contextlib
 import gc
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from muster.cluster.audit import audit
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import has_work, run_cycle
@@ -44,31 +45,45 @@ class Options:
     lease_duration: int
     watch_timeout: int
     keep_empty_queues: float
+    audit_period: float = 60.0
+    """Times the seconds that the last audit took, if that was more than one."""
 
 
 class Scheduler:
     def __init__(self, client: Client, options: Options) -> None:
-        self.cluster = Cluster()
-        self.cluster.owners.patience = OWNER_WITHIN
-        self.options = options
+        self.client, self.options = client, options
         self.election = Election(client, options.lease_duration, lambda: self.cluster.shards.all, lambda: self.current)
         self.writer = Writer(client, self.election)
         self._wake = asyncio.Event()
         self._stopping = asyncio.Event()
-        feeds = Intake(self.cluster, options.scheduler_names).feeds
-        self.watches = [
-            Watch(client, kind, feed, self._wake.set, options.watch_timeout) for kind, feed in feeds.items()
-        ]
-        self._leading = False
+        self._reporter: Reporter | None = None
+        """Set during a term."""
         self._last_term_ended = 0.0
+        self._open_books()
+
+    def _open_books(self) -> None:
+        self.cluster, self._sound = Cluster(), True
+        self.cluster.owners.patience = OWNER_WITHIN
+        feeds = Intake(self.cluster, self.options.scheduler_names).feeds.items()
+        self.watches = [
+            Watch(self.client, kind, feed, self._wake.set, self.options.watch_timeout) for kind, feed in feeds
+        ]
+
+    @property
+    def waiting(self) -> Mapping[tuple[str, str], int]:
+        return self._reporter.waiting if self._reporter else {}
+
+    @property
+    def _carries_on(self) -> bool:
+        return self._sound and not self._stopping.is_set()
 
     @property
     def current(self) -> bool:
-        return all(watch.current for watch in self.watches)
+        return self._sound and all(watch.current for watch in self.watches)
 
     @property
     def may_write(self) -> bool:
-        return self._leading and self.election.valid and self.current
+        return self._reporter is not None and self.election.valid and self.current
 
     def stop(self) -> None:
         self.election.retiring = True
@@ -81,24 +96,48 @@ class Scheduler:
             # First, so that the first listing is already one made as the leader.
             await self.election.poll()
             async with asyncio.TaskGroup() as tasks:
-                following = [tasks.create_task(each.run()) for each in self.watches]
-                following.append(tasks.create_task(self.election.run()))
-                while term := await self._stand_by():
-                    await self._lead(term)
-                for task in following:
-                    task.cancel()
+                electing = tasks.create_task(self.election.run())
+                while not self._stopping.is_set():
+                    following = [
+                        *(tasks.create_task(each.run()) for each in self.watches),
+                        tasks.create_task(self._audit()),
+                    ]
+                    while term := await self._stand_by():
+                        await self._lead(term)
+                    for task in following:
+                        task.cancel()
+                    if not self._sound:
+                        gc.unfreeze()
+                        self._open_books()
+                electing.cancel()
         finally:
             await self.election.give_up(everything=True)
+
+    async def _audit(self) -> None:
+        """Returns once the books are found wrong. They are then thrown away, and loaded afresh."""
+        cost = 0.0
+        while self._sound:
+            await asyncio.sleep(self.options.audit_period * max(1.0, cost))
+            pacer = Pacer()
+            for finding in audit(self.cluster) if self.current else ():
+                if finding:
+                    log.error("The audit found that %s. Everything is loaded again.", finding)
+                    self._sound = False
+                    break
+                if pacer.due:
+                    await pacer.breathe()
+            cost = pacer.worked
+            metrics.AUDITS.labels("clean" if self._sound else "mismatch").inc()
 
     async def _pause(self) -> None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), 0.05)
 
     async def _stand_by(self) -> Term:
-        """Keep the books up to date until some Lease is ours. Empty when told to stop."""
+        """Keep the books up to date until some Lease is ours. Empty when told to stop, or when they are wrong."""
         if not self.election.mandate and not self._stopping.is_set():
             log.info("Standing by for a Lease.")
-        while not self._stopping.is_set():
+        while self._carries_on:
             await self.election.give_up()
             if term := self.election.mandate:
                 return term
@@ -127,7 +166,7 @@ class Scheduler:
             Evict: evictor.submit,
             Move: coordinator.submit,
         }
-        self._leading = True
+        self._reporter = reporter
         try:
             async with asyncio.TaskGroup() as tasks:
                 helpers = [
@@ -138,7 +177,7 @@ class Scheduler:
                     tasks.create_task(nursery.tend(cluster, self.writer, current, self.options.keep_empty_queues))
                 )
                 cycles = tasks.create_task(self._cycles(binder, takers))
-                while not self._stopping.is_set() and election.mandate == term and not election.surplus:
+                while self._carries_on and election.mandate == term and not election.surplus:
                     await self._pause()
                 election.check()
                 cycles.cancel()
@@ -149,7 +188,7 @@ class Scheduler:
         except* NotLeader:
             log.warning("Lost the Lease. Nothing is written until it is won again.")
         finally:
-            self._leading, self._last_term_ended, election.term = False, time.monotonic(), {}
+            self._reporter, self._last_term_ended, election.term = None, time.monotonic(), {}
             binder.abandon()
             cluster.forget_plans()
 

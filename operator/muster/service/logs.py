@@ -1,0 +1,32 @@
+"""One line for each record, whatever users have put into names and messages."""
+
+import logging
+
+import msgspec
+
+from muster.api.duration import format_instant
+
+
+class _Text(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return "".join(each if each.isprintable() else " " for each in super().formatMessage(record))
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {
+            "time": format_instant(record.created),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+        }
+        fields |= {name: str(getattr(record, name)) for name in ("group", "reason") if hasattr(record, name)}
+        return msgspec.json.encode(
+            fields | ({"error": self.formatException(record.exc_info)} if record.exc_info else {})
+        ).decode()
+
+
+def set_up(style: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if style == "json" else _Text("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("muster").setLevel(logging.INFO)
