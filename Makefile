@@ -10,6 +10,7 @@ sandbox: .venv/sandbox-installed
 	$(BIN)/muster sandbox
 
 test: lint
+	tests/fetch-promtool
 	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/dev-installed

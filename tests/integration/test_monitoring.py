@@ -1,11 +1,11 @@
 import json
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import yaml
 
-from muster.sandbox import programs
 from muster.service.scheduler import Options, Scheduler
 from tests.support import manifests as m
 from tests.support.live import eventually
@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def promtool(*arguments, stdin=None):
-    command = [programs.fetch(programs.PROMETHEUS) / "promtool", *arguments]
+    command = [shutil.which("promtool") or ROOT / ".venv/debian/usr/bin/promtool", *arguments]
     result = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
 

@@ -23,7 +23,6 @@ class Programs(NamedTuple):
 
 KUBERNETES = Programs("Kubernetes", "1.34.3", ("kubernetes-server", "kubernetes-client"), ("etcd",))
 """etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kubectl."""
-PROMETHEUS = Programs("Prometheus", "2.34.0", ("prometheus",))
 HELM = Programs("Helm", "4.2.0", ("kubernetes-helm",))
 
 
