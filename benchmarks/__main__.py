@@ -21,6 +21,8 @@ BENCHMARKS = {
     "preemption": preemption.race,
     "preemption-quality": preemption.quality,
     "large-preemption": engine.large_preemption,
+    "flood": engine.flood,
+    "engine": engine.rate,
     "topology": engine.topology,
     "hopeless-preemptors": engine.hopeless_preemptors,
     "takeover": pools.takeover,

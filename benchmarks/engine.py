@@ -6,7 +6,7 @@ import statistics
 import time
 
 from benchmarks import workloads
-from muster.engine.cycle import run_cycle
+from muster.engine.cycle import has_work, run_cycle
 from tests.support import manifests as m
 from tests.support.world import World
 
@@ -102,3 +102,56 @@ def topology():
         world.submit(name, 1000, gpus=4, spec={"topology": rule})
         seconds, [decision] = cycle_seconds(world)
         print(f"{len(decision.uids):,} pods, three levels, the widest {name}: {1000 * seconds:.0f} ms.", flush=True)
+
+
+def flood():
+    """The flood is older than the gang, in the same queue, and wakes whenever a node changes."""
+    world = World()
+    world.apply(*workloads.nodes())
+    kinds = (lambda i: {"gpus": 9}, lambda i: {"nodeSelector": {f"no-{i}": "x"}}, lambda i: {"affinity": near(i)})
+
+    def near(index):
+        return {"podAffinity": {m.REQUIRED: [m.term({"app": f"no-{index}"})]}}
+
+    world.apply(
+        *(m.pod(f"f-{i}", namespace="flood", requests={"memory": i + 1}, **kinds[i % 3](i)) for i in range(50_000))
+    )
+    world.cluster.settle(world.now)
+    gc.freeze()
+    events = {
+        "at first": lambda: None,
+        "after a pod has gone": lambda: world.delete("Pod", "gang0-0"),
+        "after a node has changed": lambda: world.apply(m.node("new")),
+        "after a queue has changed": lambda: world.apply(m.queue("default", weight=2)),
+    }
+    for index, (when, event) in enumerate(events.items()):
+        started = time.perf_counter()
+        event()
+        world.submit(f"gang{index}", 8, gpus=1)
+        while len(world.binds) < 8 * (index + 1):
+            for decision in next((batch for batch in run_cycle(world.cluster, world.now) if batch), ()):
+                world.carry_out(decision)
+        delay = time.perf_counter() - started
+        while has_work(world.cluster):
+            world.cycle()
+        print(
+            f"50,000 unplaceable pods, {when}: a gang waits {delay:.2f} s; all are tried in "
+            f"{time.perf_counter() - started:.0f} s.",
+            flush=True,
+        )
+
+
+def rate():
+    """From loaded books to the last decision."""
+    for name in ("like_pods", "like_gangs", "mixed_gangs", "spread", "affinity", "anti_affinity", "devices"):
+        work, world = getattr(workloads, name)(), World()
+        gangs, extra = work if name == "devices" else (work, ())
+        pods = [pod for gang in gangs for pod in workloads.pods(gang, "muster")]
+        world.apply(*workloads.nodes(), *extra, *workloads.pod_groups(gangs), *pods)
+        world.cluster.settle(world.now)
+        gc.freeze()
+        gc.set_threshold(50_000)
+        seconds = 0
+        while has_work(world.cluster):
+            seconds += cycle_seconds(world)[0]
+        print(f"engine, {name}: {len(world.cluster.ledger.promises) / seconds:,.0f} pods/s.", flush=True)

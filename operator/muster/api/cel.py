@@ -15,6 +15,8 @@ from muster.api.quantity import parse_quantity
 # The library has no opaque types, so both travel as tagged bytes. Equal values have equal bytes, which gives `==`.
 _QUANTITY, _VERSION = b"q", b"v"
 _SEMVER = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)(?:-([-.\w]+))?(?:\+[-.\w]+)?", re.ASCII)
+MOST_COST, MOST_WORK = 5_000, 5_000_000
+"""Steps for one device, and for all."""
 _LOOKUP = re.compile(r"""(?:attributes|capacity)\s*\[\s*["']([^"']*)["']\s*\](?:\.\??(\w+)\b(?!\s*\())?""")
 
 
@@ -105,6 +107,22 @@ def _plain(attribute: Attribute) -> object:
     return next((each for each in (attribute.integer, attribute.boolean) if each is not None), attribute.string)
 
 
+def _cost(expression: str) -> int:
+    """A rough bound on the steps for one device. The API server allows a million, which over a cluster's devices would
+    take hours."""
+    code = re.sub(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", "", expression)
+    loops, deepest = list[bool](), 0
+    for token in re.findall(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(|[()]", code):
+        if token != ")":
+            loops.append(token != "(")
+            deepest = max(deepest, sum(loops))
+        elif loops:
+            loops.pop()
+    longest = 32 * (1 + code.count("split") * len(expression) // 32) if deepest else 1
+    items: int = max(longest, code.count(",") + 1) ** min(deepest, 4)
+    return items + len(code) // 10
+
+
 class Selector:
     def __init__(self, expression: str) -> None:
         self._program, self.unsupported = None, ""
@@ -112,6 +130,9 @@ class Selector:
             self._program = _environment().compile(expression)
         except RuntimeError as error:  # The API server has compiled it, so it uses a function that is missing here.
             self.unsupported = str(error).splitlines()[0].rpartition(": ")[2][:200]
+        self._cost = _cost(expression)
+        if self._cost > MOST_COST:
+            self._program, self.unsupported = None, "its loops are too long or too deeply nested"
         self.error = ""
         """From the last device for which it failed. Such a device does not match."""
         lookups = _LOOKUP.findall(expression)
@@ -129,6 +150,9 @@ class Selector:
         capacity = tuple(each for each in device.capacity.items() if self._reads(each[0]))
         key = driver, attributes, capacity
         if key not in self._answers:
+            if len(self._answers) * self._cost > MOST_WORK:
+                self.error = "it is too costly to evaluate for so many distinct devices"
+                return False
             self._answers[key] = self._evaluate(
                 {
                     "driver": driver,

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from muster.api.duration import Instant
 from muster.api.objects import PriorityClass
 from muster.api.quantity import Amounts
+from muster.api.reasons import Reason, Wait
 from muster.cluster import ageing, membership, timeouts, vacancies
 from muster.cluster.alarms import Alarms
 from muster.cluster.assess import assess, charges, ruled_queue
@@ -25,17 +27,23 @@ from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
 from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
 from muster.cluster.pools import Pools
-from muster.cluster.queries import Queries
+from muster.cluster.queries import MOST_ALIKE, Queries
 from muster.cluster.queues import Queues
 from muster.cluster.routes import Routes
 from muster.cluster.rules import Rules
 from muster.cluster.running import Running
-from muster.cluster.shapes import Shape
+from muster.cluster.shapes import PodQuery, Shape
 from muster.cluster.shards import Shards
 from muster.cluster.tenancy import Tenancy
 
 STUCK_AFTER = 60.0
 """Seconds past its grace period, or past the decision to evict it, after which a pod is not expected to go."""
+
+_TOO_MANY = Wait(
+    Reason.UNSUPPORTED,
+    f"Over {MOST_ALIKE:,} affinity or spread selectors differ only in what they exclude. Recreate it with a "
+    "label to match.",
+)
 
 
 class Cluster:
@@ -105,8 +113,15 @@ class Cluster:
         elif promise and promise.stage is not Stage.BIND and old and (old.stated, old.group) != (pod.stated, pod.group):
             del self.ledger.promises[pod.uid]
 
+        if (queries := pod.shape.queries) and not pod.node_name and any(map(self.queries.is_one_too_many, queries)):
+            pod.stated = pod.shape = replace(
+                pod.shape, repels=(), attracts=(), spreads=(), likes_pods=(), unruled=None, fault=_TOO_MANY
+            )
         for query in pod.shape.queries:
-            self.rebook(self.queries.acquire(query))
+            for other in self.queries.acquire(query):
+                self.rematch(other, other.matches | {query})
+        same = old and old.labels is pod.labels and (old.ends_at is None) == (pod.ends_at is None)
+        matches = old.matches if old and same else self.queries.about(pod)
         before = (old.node, old.stated, old.matches) if old else (None, None, None)
         if old:
             self.occupancy.hand_over(old, pod)
@@ -115,6 +130,7 @@ class Cluster:
         self.queries.index(pod)
         self.owners.index(pod)
         sharers = self.claims.replace(old, pod)
+        self.occupancy.rematch(pod, matches)
         self._book(pod)
         self.rebook(sharers)
         if before != (pod.node, pod.stated, pod.matches):
@@ -204,7 +220,12 @@ class Cluster:
 
     def _release_queries(self, pod: Pod) -> None:
         for query in pod.shape.queries:
-            self.rebook(self.queries.release(query))
+            for other in self.queries.release(query):
+                self.rematch(other, other.matches - {query})
+
+    def rematch(self, pod: Pod, matches: frozenset[PodQuery]) -> None:
+        self.occupancy.rematch(pod, matches)
+        self.rebook([pod])
 
     def _leave_group(self, pod: Pod) -> None:
         if pod.group:
@@ -214,21 +235,21 @@ class Cluster:
 
     def _book(self, pod: Pod) -> None:
         promise = self.ledger.promises.get(pod.uid)
-        matches = self.queries.about(pod)
+        matches = pod.matches
         about_to_bind = promise is not None and promise.stage in (Stage.PREPARE, Stage.BIND)
         shape = self.claims.shape_of(pod, about_to_bind=about_to_bind) if pod.claims else pod.stated
-        if matches != pod.matches or shape is not pod.shape:
+        if shape is not pod.shape:
             if pod.node and shape.request != pod.shape.request:
                 self.room_freed(pod.node, prune=False)
             self.occupancy.seat(pod, None)
-            pod.matches, pod.shape = matches, shape
+            pod.shape = shape
         # Terminating pods still hold their room: the kubelet would refuse.
         name = promise.node if promise else pod.node_name if pod.state in (State.BOUND, State.TERMINATING) else ""
         self.occupancy.seat(pod, self.nodes.named(name) if name else None)
         if pod.node:
             self.tenancy.changed.add(pod.node.index)
-        for query in matches if name else ():
-            self.lines.wake(query)
+        if name and matches:
+            self.lines.wake_any(matches)
         state = self._state(pod, promise)
         if state is State.TERMINATING:
             self.running.releasing[pod.uid], self.holds.stale = pod, True

@@ -121,6 +121,7 @@ class Intake:
             cluster.queries.namespace_labels[name] = source.metadata.labels
         if old != cluster.queries.namespace_labels.get(name):
             membership.judge_again(cluster, cluster.queries.in_namespace.get(name, {}).values())
-            cluster.rebook(cluster.queries.in_namespace.get(name, {}).values())
+            for pod in cluster.queries.in_namespace.get(name, {}).values():
+                cluster.rematch(pod, cluster.queries.about(pod))
             cluster.reconsider(group for key, group in cluster.groups.items() if key.namespace == name and old)
             cluster.lines.wake(ROOM)

@@ -178,6 +178,8 @@ class Lines:
         """The cohorts that may get a hold, and whether it is quota that they lack."""
         self.deferred: dict[Cohort, None] = {}
         """Room has come free for these, but a hold may be about to move there."""
+        self.floods: set[str] = set()
+        """The namespaces whose turns are rationed."""
         self.recruiting = False
         """Whether one of them might now get a hold."""
         self.wakes = 0
@@ -339,6 +341,10 @@ class Lines:
                 cohort.kept_out_by = ()
             if not (cohort.needs_free_room and cohort.lacks(total)):
                 self._rouse_or_defer(cohort)
+
+    def wake_any(self, causes: frozenset[Hashable]) -> None:
+        for cause in [each for each in self._asleep if each in causes] if len(self._asleep) < len(causes) else causes:
+            self.wake(cause)
 
     def wake_all(self) -> None:
         for cause in list(self._asleep):

@@ -263,7 +263,9 @@ class Nodes:
             found = [codes.setdefault(node.facts.labels.get(label), len(codes)) if node else 0 for node in self.slots]
             return Column(np.array(found, np.int64), list(codes))
 
-        return self.memo(("column", label), compute)
+        # Pods may name any number of labels that no node has.
+        known = self.memo("labels", lambda: {key for node in self.by_name.values() for key in node.facts.labels})
+        return self.memo(("column", label if label in known else None), compute)
 
     def ours(self, resource: str) -> Floats:
         """What other schedulers' pods leave of each node."""

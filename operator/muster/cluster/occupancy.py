@@ -41,6 +41,12 @@ class Occupancy:
             node = old.node
             node.pods[new.uid], new.node, new.matches, old.node = new, node, old.matches, None
 
+    def rematch(self, pod: Pod, matches: frozenset[PodQuery]) -> None:
+        if pod.node and matches is not pod.matches:
+            for query in matches ^ pod.matches:
+                self.tallies.add(("matching", query), pod.node.index, 1 if query in matches else -1)
+        pod.matches = matches
+
     def _count(self, pod: Pod, node: Node, delta: int) -> None:
         self.nodes.charge(node, pod, delta)
         for port in pod.shape.ports:

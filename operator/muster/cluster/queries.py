@@ -1,19 +1,26 @@
 """Which pods each affinity query is about, found through label indexes in both directions."""
 
 from collections import Counter
-from collections.abc import Iterable
 
-from muster.api.objects import Requirement
 from muster.api.selector import matches
 from muster.cluster.pods import NO_MATCHES, Pod
 from muster.cluster.shapes import PodQuery
 
-Label = tuple[str, str]
+Mark = tuple[str, str | None]
+"""A label's key and value, or with None, any value. The key "" stands for the namespace."""
+
+MOST_ALIKE = 2000
+"""Queries under one mark. Each pod that has the mark is tested against them all."""
 
 
-def _anchor(query: PodQuery) -> Requirement | None:
-    """A requirement that lists the values a matching pod must have."""
-    return next((each for each in query.selector or () if each.operator == "In"), None)
+def _anchors(query: PodQuery) -> list[frozenset[Mark]]:
+    """Sets of marks, of which a matching pod must have one. The narrowest come first."""
+    selector = query.selector or ()
+    return [
+        *(frozenset((each.key, value) for value in each.values) for each in selector if each.operator == "In"),
+        *(frozenset([(each.key, None)]) for each in selector if each.operator == "Exists"),
+        frozenset(("", name) for name in (query.namespaces if query.namespace_selector is None else [None])),
+    ]
 
 
 class Queries:
@@ -21,28 +28,31 @@ class Queries:
         self.namespace_labels: dict[str, dict[str, str]] = {}
         self.in_namespace: dict[str, dict[str, Pod]] = {}
         self._users: Counter[PodQuery] = Counter()
-        self._anchored: dict[Label, set[PodQuery]] = {}
-        self._unanchored: set[PodQuery] = set()
+        self._anchor: dict[PodQuery, frozenset[Mark]] = {}
+        self._anchored: dict[Mark, set[PodQuery]] = {}
         # Only keys that some query has anchored on are indexed, which is few or none.
         self._keys: set[str] = set()
-        self._labelled: dict[Label, dict[str, Pod]] = {}
+        self._seen: set[str] = set()
+        self._marked: dict[Mark, dict[str, Pod]] = {}
 
-    def _labels(self, pod: Pod) -> list[Label]:
-        return [(key, pod.labels[key]) for key in self._keys.intersection(pod.labels)] if self._keys else []
+    def _marks(self, pod: Pod) -> list[Mark]:
+        keys = [key for key in pod.labels if key in self._keys] if self._keys else ()
+        return [(key, value) for key in keys for value in (pod.labels[key], None)]
 
     def index(self, pod: Pod) -> None:
         self.in_namespace.setdefault(pod.namespace, {})[pod.uid] = pod
-        for label in self._labels(pod):
-            self._labelled.setdefault(label, {})[pod.uid] = pod
+        self._seen.update(pod.labels)
+        for mark in self._marks(pod):
+            self._marked.setdefault(mark, {})[pod.uid] = pod
 
     def unindex(self, pod: Pod) -> None:
         del self.in_namespace[pod.namespace][pod.uid]
         if not self.in_namespace[pod.namespace]:
             del self.in_namespace[pod.namespace]
-        for label in self._labels(pod):
-            del self._labelled[label][pod.uid]
-            if not self._labelled[label]:
-                del self._labelled[label]
+        for mark in self._marks(pod):
+            del self._marked[mark][pod.uid]
+            if not self._marked[mark]:
+                del self._marked[mark]
 
     def is_about(self, query: PodQuery, pod: Pod) -> bool:
         if query.selector is None or not matches(query.selector, pod.labels):
@@ -57,21 +67,30 @@ class Queries:
     def about(self, pod: Pod) -> frozenset[PodQuery]:
         if not self._users:
             return NO_MATCHES
-        candidates = self._unanchored.union(*(self._anchored.get(label, ()) for label in self._labels(pod)))
+        marks = *self._marks(pod), ("", pod.namespace), ("", None)
+        candidates = set[PodQuery]().union(*(self._anchored.get(mark, ()) for mark in marks))
         return frozenset(query for query in candidates if self.is_about(query, pod)) or NO_MATCHES
 
+    def _crowd(self, anchor: frozenset[Mark]) -> int:
+        return max((len(self._anchored.get(mark, ())) for mark in anchor), default=0)
+
+    def _best_anchor(self, query: PodQuery) -> frozenset[Mark]:
+        *narrow, wide = _anchors(query)
+        return min(narrow, key=self._crowd, default=wide)
+
+    def is_one_too_many(self, query: PodQuery) -> bool:
+        return query not in self._users and self._crowd(self._best_anchor(query)) >= MOST_ALIKE
+
     def acquire(self, query: PodQuery) -> list[Pod]:
-        """Count one more pod that states the query. Returns the pods whose matches this changes."""
+        """Count one more pod that states the query. If it is the first, returns the pods that the query is about."""
         self._users[query] += 1
         if self._users[query] > 1:
             return []
-        if anchor := _anchor(query):
-            self._index_key(anchor.key)
-            for value in anchor.values:
-                self._anchored.setdefault((anchor.key, value), set()).add(query)
-        else:
-            self._unanchored.add(query)
-        return self._pods_of(query)
+        anchor = self._anchor[query] = self._best_anchor(query)
+        for mark in anchor:
+            self._index_key(mark[0])
+            self._anchored.setdefault(mark, set()).add(query)
+        return self._pods_of(query, anchor)
 
     def release(self, query: PodQuery) -> list[Pod]:
         """The reverse of `acquire`."""
@@ -79,28 +98,27 @@ class Queries:
         if self._users[query]:
             return []
         del self._users[query]
-        self._unanchored.discard(query)
-        if anchor := _anchor(query):
-            for label in {(anchor.key, value) for value in anchor.values}:
-                self._anchored[label].remove(query)
-                if not self._anchored[label]:
-                    del self._anchored[label]
-        return self._pods_of(query)
+        for mark in (anchor := self._anchor.pop(query)):
+            self._anchored[mark].remove(query)
+            if not self._anchored[mark]:
+                del self._anchored[mark]
+        return self._pods_of(query, anchor)
 
     def _index_key(self, key: str) -> None:
-        if key not in self._keys:
+        if key and key not in self._keys:
             self._keys.add(key)
-            for pods in self.in_namespace.values():
+            # A key that no pod has ever had needs no search.
+            for pods in self.in_namespace.values() if key in self._seen else ():
                 for pod in pods.values():
                     if key in pod.labels:
-                        self._labelled.setdefault((key, pod.labels[key]), {})[pod.uid] = pod
+                        for value in (pod.labels[key], None):
+                            self._marked.setdefault((key, value), {})[pod.uid] = pod
 
-    def _pods_of(self, query: PodQuery) -> list[Pod]:
-        sources: Iterable[dict[str, Pod]]
-        if anchor := _anchor(query):
-            sources = [self._labelled.get((anchor.key, value), {}) for value in set(anchor.values)]
-        elif query.namespace_selector is None:
-            sources = [self.in_namespace.get(namespace, {}) for namespace in query.namespaces]
-        else:
-            sources = self.in_namespace.values()
+    def _pods_of(self, query: PodQuery, anchor: frozenset[Mark]) -> list[Pod]:
+        sources: list[dict[str, Pod]] = []
+        for key, value in sorted(anchor):
+            if key:
+                sources.append(self._marked.get((key, value), {}))
+            else:
+                sources += self.in_namespace.values() if value is None else [self.in_namespace.get(value, {})]
         return [pod for pods in sources for pod in pods.values() if self.is_about(query, pod)]

@@ -171,6 +171,12 @@ class Queue:
                     self.history[pool] = history
 
     @property
+    def bearing(self) -> object:
+        """What the assessment of a group reads of it."""
+        spec, terms = self.spec, [(bool(each.guaranteed), each.scavenges) for each in self.terms.values()]
+        return spec.state, spec.namespaces, spec.namespace_selector, spec.order, spec.max_runtime, self.granted, terms
+
+    @property
     def exists(self) -> bool:
         return self.resource is not None or self.name == DEFAULT_QUEUE
 
@@ -286,7 +292,7 @@ class Queues:
         self.version += 1
         self.usage_version += 1
         old = self._terms
-        self._terms = {q.name: (q.fault, bool(q.children), [each.spec for each in q.path]) for q in queues}
+        self._terms = {q.name: (q.fault, bool(q.children), [each.bearing for each in q.path]) for q in queues}
         return [name for name, terms in self._terms.items() if old.get(name) != terms]
 
     def _ancestry(self, queue: Queue) -> tuple[list[Queue], Wait | None]:

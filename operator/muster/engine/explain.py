@@ -1,5 +1,7 @@
 """Why each group waits. This is apart from the cycle, so that wording costs the binds nothing."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -42,7 +44,10 @@ class Story(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, most_firsts: float = math.inf) -> None:
+        """`most_firsts`: how many new diagnoses one namespace gets in a round, so that it cannot hold up the
+        others'."""
+        self._most_firsts, self._firsts = most_firsts, Counter[str]()
         self._cluster = cluster
         self._diagnoses: dict[tuple[Cohort, Route, Instant | None], tuple[int, Instant, Wait | None]] = {}
         self.outdated = False
@@ -53,6 +58,7 @@ class Explainer:
         cluster = self._cluster
         plan = Plan(cluster, now)
         self.outdated = False
+        self._firsts.clear()
         self._diagnoses = {key: known for key, known in self._diagnoses.items() if key[0].groups}
         for group in [group for group in cluster.waiting if group.cohort is None]:
             cluster.settle(now)
@@ -88,6 +94,11 @@ class Explainer:
         access = backfill.access_of(plan, group)
         key = cohort, plan.route, access.window
         known = self._diagnoses.get(key)
+        if known is None:
+            self._firsts[group.key.namespace] += 1
+            if self._firsts[group.key.namespace] > self._most_firsts:
+                self.outdated = True
+                return None
         if known is None or (
             known[0] != version and plan.now - known[1] >= len(self._diagnoses) / DIAGNOSES_PER_SECOND
         ):

@@ -7,6 +7,7 @@ lost. That is what keeps a scarce model for the pods that can run nowhere else.
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Hashable, Iterable
 
@@ -18,6 +19,7 @@ from muster.cluster.nodes import Counts, Floats, Mask
 from muster.cluster.pods import Pod
 from muster.engine.filters import eligible
 
+MOST_SHAPES = 5000
 MOST_KINDS = 48
 MOST_RESOURCES = 8
 STEPS_PER_DOUBLING = 6
@@ -28,8 +30,8 @@ _MIXERS = np.array([pow(6364136223846793005, power, 2**63) for power in range(1,
 def _usual(cluster: Cluster) -> list[tuple[Pod, float, float]]:
     """A pod of each kind that uses accelerators, the part of a node's that it takes, and the kind's demand."""
     largest, kinds = cluster.nodes.largest, dict[Hashable, tuple[Pod, float, float]]()
-    for shape, pod in cluster.census.samples.items():
-        request = shape.request
+    for shape in heapq.nlargest(MOST_SHAPES, cluster.census.samples, key=cluster.census.counts.__getitem__):
+        pod, request = cluster.census.samples[shape], shape.request
         if not cluster.could_fit(shape):
             continue
         if size := max((amount / largest[name] for name, amount in request.items() if is_accelerator(name)), default=0):

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Sequence
 
 from muster.cluster.groups import Group, Purpose, Step
-from muster.cluster.lines import CLAIMS, GRANTS, HELD_NODES, HOLDS, ROOM, Claimant, Cohort, quota_of
+from muster.cluster.lines import CLAIMS, GRANTS, HELD_NODES, HOLDS, NODES, ROOM, Claimant, Cohort, quota_of
 from muster.cluster.pods import Pod, State
 from muster.engine import admission, backfill, pacing, quota, topology
 from muster.engine.actions import dispatch
 from muster.engine.decisions import Decision
+from muster.engine.filters import eligible
 from muster.engine.make_room import fits_of, make_room
 from muster.engine.placement import place
 from muster.engine.plan import Attempt, Plan
@@ -66,6 +67,8 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
 def _find_room(attempt: Attempt, group: Group, access: backfill.Access, caps: list[quota.Cap]) -> list[Pod] | None:
     plan, step, cohort = attempt.plan, group.step, group.cohort
     assert step is not None and cohort is not None
+    if len(cohort.groups) == 1 and _has_no_node(plan, step):
+        return None
     withheld = backfill.withheld(plan, access.kept_out_by)
     if withheld and cohort.lacks(plan.cluster.nodes.free_in_all(withheld)):
         return None
@@ -147,17 +150,24 @@ def _pass_on(plan: Plan, group: Group, cohort: Cohort, access: backfill.Access) 
         plan.cluster.lines.pass_over(cohort, *cohort.causes)
 
 
+def _has_no_node(plan: Plan, step: Step) -> bool:
+    cluster = plan.cluster
+    return not any(cluster.could_fit(ask.shape) and eligible(cluster, ask.pods[0]).any() for ask in step.asks)
+
+
 def _may_hold(plan: Plan, group: Group, step: Step) -> bool:
     return (
         step.purpose in (Purpose.START, Purpose.GROW)
         and plan.pool.spec.reservation.max_groups > 0
         and not (group.hold or group.held or plan.terms(plan.cluster.queues.named(group.queue)).scavenges)
-        and any(plan.cluster.could_fit(ask.shape) for ask in step.asks)
+        and not _has_no_node(plan, step)
     )
 
 
 def _room_causes(plan: Plan, step: Step, caps: list[quota.Cap]) -> Sequence[Hashable]:
     """Whether only a node with room for one of its pods could help, or any pod's leaving might."""
+    if _has_no_node(plan, step):
+        return [NODES]
     if step.is_entangled:
         claims = [CLAIMS] if any(ask.pods[0].claims for ask in step.asks) else []
         return [ROOM, *claims, *(query for ask in step.asks for query in ask.shape.awaits)]

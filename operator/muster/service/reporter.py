@@ -39,6 +39,7 @@ STANDS_FOR = 1.0
 LINE_STILL_FOR = 2.0
 """A small change of position waits until the line has stopped moving."""
 SHORTEST_PAUSE = 0.25
+DIAGNOSES_PER_NAMESPACE = 1000
 # A sweep is followed by a pause this many times as long: on a quiet cluster, and while binds wait.
 REST, REST_WHILE_BINDING = 3, 30
 
@@ -76,7 +77,7 @@ class Reporter:
         self._spent_due = 0.0
         self._cluster, self._writer, self._binder, self._current = cluster, writer, binder, current
         self.outbox = Outbox(binder)
-        self._explainer = Explainer(cluster)
+        self._explainer = Explainer(cluster, DIAGNOSES_PER_NAMESPACE)
         self._standing: dict[Hashable, tuple[object, float]] = {}
         self._stood: dict[Hashable, tuple[object, float]] = {}
         self._unfinished = False
