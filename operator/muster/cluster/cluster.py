@@ -11,24 +11,24 @@ from muster.api.duration import Instant
 from muster.api.objects import PriorityClass
 from muster.api.quantity import Amounts
 from muster.api.reasons import Reason, Wait
-from muster.cluster import ageing, membership, timeouts, vacancies
+from muster.cluster import membership, vacancies
 from muster.cluster.alarms import Alarms
-from muster.cluster.assess import assess, charges, ruled_queue
 from muster.cluster.budgets import Budgets
 from muster.cluster.census import Census
 from muster.cluster.gangs.owners import Owners
 from muster.cluster.grants import Grants
-from muster.cluster.groups import Charge, Group, Purpose
+from muster.cluster.groups import Group
 from muster.cluster.holds import Hold, Holds, was_holding
 from muster.cluster.ledger import Ledger, Promise, Stage
-from muster.cluster.lines import ENDLESS_PODS, HOLDS, NODES, ROOM, Lines, quota_of
+from muster.cluster.lines import ENDLESS_PODS, NODES, ROOM, Lines
 from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
-from muster.cluster.pods import UNPLACED, GroupKey, Pod, State, Traits
+from muster.cluster.pods import GroupKey, Pod, State, Traits
 from muster.cluster.pools import Pools
 from muster.cluster.queries import MOST_ALIKE, Queries
 from muster.cluster.queues import Queues
+from muster.cluster.refresh import refresh
 from muster.cluster.routes import Routes
 from muster.cluster.rules import Rules
 from muster.cluster.running import Running
@@ -89,7 +89,7 @@ class Cluster:
         self.version = 0
         """Rises with anything that a status could show."""
         self._dirty: dict[Group, None] = {}
-        self._unstamped: dict[Group, None] = {}
+        self.unstamped: dict[Group, None] = {}
         """The groups with pods that somebody else bound, whose queue is therefore not fixed."""
         self._freed: dict[Node, None] = {}
         self._largest: Amounts = {}
@@ -440,7 +440,7 @@ class Cluster:
             self.reconsider(
                 [
                     group
-                    for group in self.waiting | self._unstamped
+                    for group in self.waiting | self.unstamped
                     if group.queue in changed
                     or any(traits.soft and traits.queue_label in changed for traits in group.members)
                 ]
@@ -461,7 +461,7 @@ class Cluster:
             dirty, self._dirty = self._dirty, {}
             self.version += 1
             for group in dirty:
-                self._refresh(group)
+                refresh(self, group)
         if self._freed and self.lines.awaits_room:
             slots, rows = [node.index for node in self._freed], self.nodes.free.items()
             most = {resource: int(row[slots].max()) for resource, row in rows}
@@ -488,100 +488,3 @@ class Cluster:
         self.lines.wake(ROOM)
         self.lines.wake(NODES)
         self.queues.usage_version += 1  # Shares move with capacity.
-
-    def _refresh(self, group: Group) -> None:
-        if self.groups.get(group.key) is not group:
-            return
-        if group.led and (unfinished := [pod for pod in group.marked if pod.uid not in self.ledger.doomed]):
-            self.doom(unfinished)
-            self.to_release[group] = None
-        lowered, led, absent = group.lowered, group.led, assess(self, group)
-        held_elsewhere = group in self.shards.holding
-        self.shards.update(group, self.now)
-        if held_elsewhere and group not in self.shards.holding:
-            self.lines.wake(HOLDS)
-        routes = self.shards.local(group) if group.led else ()
-        if group.led and not led:
-            self._dirty[group] = None
-        if group.lowered < lowered and (bound := list(group.pods(State.BOUND))):
-            self.ends_changed(bound)
-        if group.expires <= self.now:
-            self.to_release[group] = None
-        self.alarms.reset(group.expires if group.expires > self.now else math.inf, group.key)
-        if hold := group.hold:
-            self.holds.stale = True
-            if (
-                group.step is None
-                or group.step.purpose not in (Purpose.START, Purpose.GROW)
-                or group.queue != hold.queue
-                or hold.route not in routes
-            ):
-                self.holds.drop(hold)
-        if (deadline := timeouts.deadline(group)) and deadline > self.now:
-            self.alarms.set(deadline, group.key)
-        elif deadline and timeouts.is_overdue(group, self.now):
-            self.to_release[group] = None
-        if group.vacancies:
-            for node in vacancies.keep(self.occupancy, group, absent, self.now):
-                self.room_freed(node)
-        if group.kept:
-            self.withdraw([pod.uid for pod in group.held if not self._still_due(group, self.ledger.promises[pod.uid])])
-        self._recharge(group, charges(self, group))
-        if self.running.update(group):
-            self.lines.nudge(self.now)
-        order = group.step and self.queues.named(group.queue).spec.order
-        self.lines.update(
-            group, routes, order == "Fair", ageing.handicap(self.nodes, group) if order == "Shortest" else 0.0
-        )
-        waiting, unstamped = group.unplaced, False
-        for traits in group.members:
-            unstamped |= traits.stamp is None and traits.state not in UNPLACED
-        if (
-            waiting
-            and group.fault
-            and self.rules.by_pool
-            and (ruled := ruled_queue(group))[0] == group.queue
-            and ruled[1]
-        ):
-            self.queues.wanted.setdefault(group.queue, {})[group.key.namespace] = ruled[1]
-        nominated = group.kept and any(self.ledger.promises[pod.uid].stage is Stage.NOMINATE for pod in group.held)
-        for listed, belongs in (
-            (self.waiting, waiting),
-            (self.nominated, nominated),
-            (self.preparing, waiting and group.count(State.PREPARING)),
-            (self._unstamped, unstamped),
-            (self.unreleased, group.note),
-        ):
-            if belongs:
-                listed[group] = None
-            elif listed:
-                listed.pop(group, None)
-        if group.resource or group.derived:
-            self.touched[group.key] = None
-        elif not group.members:
-            del self.groups[group.key]
-            self.touched.pop(group.key, None)
-
-    def _still_due(self, group: Group, promise: Promise) -> bool:
-        if promise.stage is Stage.MOVE or not group.led:
-            return promise.stage is Stage.MOVE and not group.led and (promise.expires or 0) > self.now
-        if group.step is None or promise.stage is Stage.NOMINATE:
-            return group.step is not None and group.fault is None and promise.stamp.queue == group.queue
-        return group.step.purpose is Purpose.REPAIR and (promise.expires is None or promise.expires > self.now)
-
-    def _recharge(self, group: Group, new: dict[Charge, int]) -> None:
-        old, group.charges = group.charges, new
-        if old == new:
-            return
-        deltas = dict(new)
-        for charge, count in old.items():
-            deltas[charge] = deltas.get(charge, 0) - count
-        self.census.update(group, deltas)
-        for charge, delta in deltas.items():
-            if delta:
-                amounts = {charge.what: 1} if isinstance(charge.what, str) else charge.what.request
-                self.queues.charge(charge.queue, charge.pool, charge.column, charge.parts, amounts, delta, self.now)
-                if delta < 0 and (charge.column == "allocated" or charge.what in ("running", "nominated")):
-                    self.lines.wake(quota_of(self.queues.named(charge.queue).path[-1].name))
-        for name in {charge.queue for charge in old}:
-            self.queues.prune(name)
