@@ -34,7 +34,7 @@ def diagnose(plan: Plan, group: Group) -> Wait | None:
             asked = over_headroom(cluster, placed, quota.headroom(caps))
             return quota.over_limit_by(caps, asked) if asked else None
         left = [pod for pod in choose(step.need, step.asks, {}) if pod.node is None][: step.need.size - len(placed)]
-        causes = _causes(cluster, left[0], plan.narrow(left[0], candidates))
+        causes = causes_by_node(cluster, left[0], plan.narrow(left[0], candidates))
         if (closing := plan.territory & ~plan.candidates).any():
             words = "unavailable for maintenance before it would end"
             causes.append((Verdict(closing, f"is {words}", f"are {words}"), closing))
@@ -92,7 +92,7 @@ def _best_domain(plan: Plan, step: Step) -> tuple[Mask, str]:
     return candidates & (codes == best), f" in {layout.required}={values[best]}, {which}"
 
 
-def _causes(cluster: Cluster, pod: Pod, candidates: Mask) -> list[tuple[Verdict, Mask]]:
+def causes_by_node(cluster: Cluster, pod: Pod, candidates: Mask) -> list[tuple[Verdict, Mask]]:
     """Each node under the first rule that it fails. Want of room comes first: those nodes are the nearest misses."""
     remaining = candidates.copy()
     causes: list[tuple[Verdict, Mask]] = []
