@@ -53,8 +53,11 @@ class Explainer:
         self.outdated = False
         """Whether the last round of stories used a diagnosis older than the cluster."""
 
-    def stories(self, now: Instant) -> Iterator[Story]:
-        """One for every waiting group. The caller may apply events between them."""
+    def stories(self, now: Instant, queue: str | None = None) -> Iterator[Story]:
+        """One for every waiting group. With `queue`, the lines of other trees are left out.
+
+        The caller may apply events between them.
+        """
         cluster = self._cluster
         plan = Plan(cluster, now)
         self.outdated = False
@@ -67,6 +70,8 @@ class Explainer:
         claimed: Claimed = {}
         for name in sorted(cluster.lines.by_queue):
             cluster.settle(now)
+            if queue and cluster.queues.named(name).path[-1] is not cluster.queues.named(queue).path[-1]:
+                continue
             for index, group in enumerate(order.line(plan, cluster.queues.named(name)), start=1):
                 cluster.settle(now)
                 if group.step is None or group.cohort is None:
