@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import backfill, engine, latency, packing, parity, pools, preemption, rates, workloads
+from benchmarks import backfill, commands, engine, latency, packing, parity, pools, preemption, rates, workloads
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
@@ -28,6 +28,7 @@ BENCHMARKS = {
     "takeover": pools.takeover,
     "many-pools": pools.many_pools,
     "shards": pools.shards,
+    "commands": commands.race,
 }
 
 # These read public traces, which are not part of the project.

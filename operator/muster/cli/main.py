@@ -6,6 +6,7 @@ import click
 
 from muster.api.duration import parse_duration
 from muster.api.names import SCHEDULER
+from muster.cli import completion
 
 
 def _address(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[str, int]:
@@ -32,7 +33,9 @@ _scheduler_names = click.option(
 _kubeconfig = click.option(
     "--kubeconfig", type=click.Path(dir_okay=False), help="Instead of KUBECONFIG or ~/.kube/config."
 )
-_context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+_context = click.option(
+    "--context", metavar="NAME", shell_complete=completion.contexts, help="The kubeconfig's context to use."
+)
 _output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
 
 
@@ -141,6 +144,43 @@ def simulate(
     from muster.cli.simulate import simulate
 
     simulate(files, (SCHEDULER, *names), until, output == "json", report)
+
+
+@main.command()
+@click.argument("name", shell_complete=completion.subjects)
+@click.option("-n", "--namespace", shell_complete=completion.namespaces, help="Instead of the context's namespace.")
+@_output
+@_kubeconfig
+@_context
+@_scheduler_names
+def explain(
+    name: str, namespace: str | None, output: str, kubeconfig: str | None, context: str | None, names: tuple[str, ...]
+) -> None:
+    """Say why a job waits, and what would let it start.
+
+    NAME is a pod, a group or a workload: pod/train-0, podgroup/train, job/train, or just train.
+    """
+    from muster.cli.explain import explain
+
+    explain(name, namespace, output == "json", kubeconfig, context, names)
+
+
+@main.command()
+@click.option("--pool", metavar="NAME", help="Only this pool.")
+@click.option("--resource", metavar="NAME", help="The resource to draw, instead of the one that the queues divide.")
+@click.option("-w", "--watch", is_flag=True, help="Draw it again whenever it changes.")
+@click.option("-n", "--namespace", hidden=True, expose_value=False)  # As kubectl ignores it for Queues.
+@_output
+@_kubeconfig
+@_context
+def status(
+    pool: str | None, resource: str | None, watch: bool, output: str, kubeconfig: str | None, context: str | None
+) -> None:
+    """Draw the queue tree of each pool: used, guaranteed, share and limit."""
+    from muster.cli.connection import with_client
+    from muster.cli.status import status
+
+    with_client(kubeconfig, context, lambda client: status(client, pool, resource, watch, output == "json"))
 
 
 @main.command()

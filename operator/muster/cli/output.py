@@ -1,5 +1,8 @@
 """Text for a terminal or a pipe."""
 
+import os
+import re
+
 import click
 import msgspec
 
@@ -7,6 +10,16 @@ import msgspec
 def printable(text: str) -> str:
     """Names and messages come from users, and must not steer the terminal."""
     return "".join(each if each.isprintable() else " " for each in text)
+
+
+def say(text: str, *, bold: bool = False, colour: str | None = None, err: bool = False) -> None:
+    """click drops the style where the output is not a terminal."""
+    plain = os.environ.get("NO_COLOR") or not (bold or colour)
+    click.echo(printable(text) if plain else click.style(printable(text), fg=colour, bold=bold), err=err)
+
+
+def warn(text: str) -> None:
+    say(f"Warning: {text}", colour="yellow", err=True)
 
 
 def print_table(rows: list[list[str]]) -> None:
@@ -18,4 +31,6 @@ def print_table(rows: list[list[str]]) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    text = msgspec.json.format(msgspec.json.encode(value)).decode()
+    # JSON leaves DEL and the C1 controls as they are, and terminals obey those too.
+    click.echo(re.sub("[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", text))

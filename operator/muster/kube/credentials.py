@@ -5,6 +5,7 @@ import logging
 import os
 import ssl
 import time
+from pathlib import Path
 
 import aiohttp
 from kubernetes_asyncio import config
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 RELOAD_PAUSE = 1.0
 PLUGIN_TIMEOUT = 60.0
+OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 class NoCredentials(Exception):
@@ -35,11 +37,30 @@ class Credentials:
     def server(self) -> str:
         return str(self._configuration.host).rstrip("/")
 
+    @property
+    def _in_cluster(self) -> bool:
+        return self._kubeconfig is None and "KUBERNETES_SERVICE_HOST" in os.environ
+
+    def contexts(self) -> tuple[dict[str, str], str]:
+        """The namespace of each context in the kubeconfig, and the name of the one in use."""
+        try:
+            every, current = config.list_kube_config_contexts(self._kubeconfig)
+        except Exception:  # `load` reports a kubeconfig that cannot be used.
+            return {}, ""
+        return {each["name"]: each["context"].get("namespace", "") for each in every}, self._context or current["name"]
+
+    def namespace(self) -> str:
+        """The one that kubectl would use."""
+        if self._in_cluster and OWN_NAMESPACE.exists():
+            return OWN_NAMESPACE.read_text().strip()
+        namespaces, current = self.contexts()
+        return namespaces.get(current) or "default"
+
     async def load(self) -> None:
         configuration = Configuration()
         self._loaded_at = time.monotonic()
         try:
-            if self._kubeconfig is None and "KUBERNETES_SERVICE_HOST" in os.environ:
+            if self._in_cluster:
                 config.load_incluster_config(client_configuration=configuration)
             else:
                 async with asyncio.timeout(PLUGIN_TIMEOUT):

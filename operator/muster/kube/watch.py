@@ -59,15 +59,24 @@ async def _pages(client: Client, path: str, query: dict[str, str], timeout: floa
 
 async def fetch(client: Client, kind: Kind[T], namespace: str = "", **query: str) -> list[T]:
     """One listing, for a command that does not stay to watch."""
-    decode = msgspec.json.Decoder(kind.type).decode
+    decode, items = msgspec.json.Decoder(kind.type).decode, []
     try:
-        return [
-            decode(raw) async for page in _pages(client, kind.path(namespace), query, 90) for raw in page.items or ()
-        ]
+        async for page in _pages(client, kind.path(namespace), query, 90):
+            for raw in page.items or ():
+                try:
+                    items.append(decode(raw))
+                except msgspec.ValidationError as error:
+                    _unreadable(kind, raw, error)
     except ApiError as error:
-        if error.status == 404 and kind.optional:
-            return []
-        raise
+        if error.status != 404 or not kind.optional:
+            raise
+    return items
+
+
+def _unreadable(kind: Kind[objects.Object], raw: msgspec.Raw, error: Exception) -> objects.Meta:
+    meta = _read_meta(raw).metadata
+    log.error("Cannot read %s %s/%s: %s", kind.name, meta.namespace, meta.name, error)
+    return meta
 
 
 class Watch:
@@ -166,9 +175,7 @@ class Watch:
         try:
             item = self._decode(raw)
         except msgspec.ValidationError as error:  # One odd object must not stop the watch for all.
-            meta = _read_meta(raw).metadata
-            log.error("Cannot read %s %s/%s: %s", self.kind.name, meta.namespace, meta.name, error)
-            return meta
+            return _unreadable(self.kind, raw, error)
         self._feed.put(self._feed.key(item.metadata), item)
         return item.metadata
 

@@ -1,0 +1,89 @@
+"""The queue tree in each pool, from what Muster has written on Queues and policies."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from muster.api.fields import find_condition
+from muster.api.names import DEFAULT_POOL
+from muster.api.quantity import format_amount, format_amounts, is_accelerator
+from muster.api.queue import PoolStatus, QueueStatus
+from muster.cluster.cluster import Cluster
+from muster.cluster.pools import Pool
+from muster.cluster.queues import Queue
+
+
+class QueueView(Struct, rename="camel"):
+    name: str
+    state: str
+    used: dict[str, str]
+    guaranteed: dict[str, str]
+    share: dict[str, str]
+    limit: dict[str, str]
+    """The lesser of its limit in this pool and its limit over all."""
+    running_groups: int
+    """This and the next are over all pools."""
+    waiting_groups: int
+    children: list["QueueView"]
+
+    def walk(self) -> Iterator["QueueView"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class PoolView(Struct):
+    name: str
+    nodes: int | None
+    usage: str | None
+    resource: str
+    """The one that is most worth drawing."""
+    queues: list[QueueView]
+
+
+class Overview(Struct, rename="camel"):
+    not_running: str
+    pools: list[PoolView]
+    problems: list[str]
+
+
+def _view(queue: Queue, pool: str) -> QueueView | None:
+    status, terms = queue.resource.status if queue.resource else QueueStatus(), queue.terms[pool]
+    children = list(filter(None, (_view(child, pool) for child in queue.children)))
+    if not (children or pool in queue.granted or pool in status.pools):
+        return None
+    here = status.pools.get(pool, PoolStatus())
+    limits = {r: min(amount, queue.limit.get(r, amount)) for r, amount in (queue.limit | terms.limit).items()}
+    return QueueView(
+        queue.name,
+        "Invalid" if queue.fault else status.state or queue.spec.state,
+        here.allocated,
+        format_amounts(terms.guaranteed),
+        here.fair_share,
+        {resource: format_amount(resource, amount) for resource, amount in sorted(limits.items())},
+        status.running_groups,
+        status.pending_groups,
+        children,
+    )
+
+
+def _pool(cluster: Cluster, pool: Pool) -> PoolView:
+    outside = [queue for _, queue in sorted(cluster.queues.by_name.items()) if queue.fault and queue.resource]
+    queues = list(filter(None, (_view(queue, pool.name) for queue in (*cluster.queues.roots, *outside))))
+    every = [view for root in queues for view in root.walk()]
+    governed = {resource for view in every for resource in (*view.guaranteed, *view.limit)}
+    used = {resource for view in every for resource in (*view.used, *view.share)} - {"pods"}
+    status = pool.resource.status if pool.resource else None
+    scarcest = status.usage.rpartition(" ")[2] if status and status.usage else "cpu"
+    resource = max(sorted(governed or used | {scarcest}), key=lambda r: (is_accelerator(r), r == scarcest))
+    return PoolView(pool.name, status.nodes if status else None, status.usage if status else None, resource, queues)
+
+
+def overview(cluster: Cluster, not_running: str) -> Overview:
+    problems = [pool.fault.message for pool in cluster.pools.values() if pool.fault]
+    for _, queue in sorted(cluster.queues.by_name.items()):
+        ready = find_condition(queue.resource.status.conditions, "Ready") if queue.resource else None
+        if queue.resource and (problem := queue.fault or (ready if ready and ready.status != "True" else None)):
+            problems.append(problem.message)
+    pools = sorted(cluster.pools.values(), key=lambda pool: (pool.name != DEFAULT_POOL, pool.name))
+    return Overview(not_running, [_pool(cluster, pool) for pool in pools], problems)
