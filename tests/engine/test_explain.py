@@ -1,6 +1,7 @@
 """`muster explain` and `muster status`, on the objects of a world."""
 
 import copy
+import re
 from datetime import UTC, datetime
 
 import msgspec
@@ -16,11 +17,12 @@ from muster.api import kinds
 from muster.api.duration import format_instant
 from muster.api.events import Event, Lease, LeaseSpec
 from muster.api.objects import Meta, OwnerReference
-from muster.api.reasons import Reason
+from muster.api.reasons import HOLDING, Reason
 from muster.cli.answer_text import print_answer
 from muster.cli.output import print_json
 from muster.cli.status import draw
 from muster.cluster.cluster import Cluster
+from muster.sandbox.control_plane import deploy_root
 from tests.support import claims as c
 from tests.support import manifests as m
 from tests.support.world import World, feeds_of
@@ -75,10 +77,12 @@ def then(build, step):
 
 
 def held(world):
-    job(*m.gang("running", 3, gpus=4, spec={"maxRuntime": "2h"}), *m.gang("large", 2, gpus=8), pods=1)(world)
-    world.delete("Pod", "job-0")
+    world.nodes(2)
+    world.submit("running", 3, gpus=4, spec={"maxRuntime": "2h"})
+    world.settle()
+    world.submit("large", 2, gpus=8)
     world.settle(600)
-    world.apply(m.pod("job-0", group="job", gpus=4))
+    world.submit("job", 1, gpus=4)
 
 
 def tainted(name):
@@ -312,6 +316,30 @@ def test_names_lead_to_workloads_groups_and_pods(world):
     assert world.bound("train") == 2
 
 
+def test_a_group_whose_minimum_runs_is_told_about_the_rest(world):
+    job(pods=3, minimum=1, gpus=6)(world)
+    world.settle()
+    answer = ask(world)
+    assert (answer.state, answer.reason, answer.asked[0].count) == ("Growing", "Unschedulable", 1)
+    assert [change.message for change in answer.changes] == [f"With 2 {GPU} per pod, it would start now."]
+
+
+def test_a_job_that_is_submitted_again_does_not_keep_its_hold(world):
+    world.nodes(1)
+    world.lone("running", gpus=4)
+    world.settle()
+    world.lone("job", gpus=8)
+    world.lone("next", gpus=7)
+    world.settle(600)
+    assert world.message("job-0").endswith(HOLDING)
+    assert ask(world, "job-0").changes == []
+
+
+def test_the_troubleshooting_page_has_every_reason_in_order():
+    page = (deploy_root() / "docs" / "troubleshooting.md").read_text()
+    assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == sorted(Reason)
+
+
 def test_a_condition_that_is_out_of_date_is_said_to_be(world):
     job(*BUSY)(world)
     world.settle()
@@ -349,7 +377,8 @@ def test_status_draws_the_tree_of_each_pool(world, capsys):
     out, err = capsys.readouterr()
     first, second = ([" ".join(line.split()) for line in pool.splitlines()] for pool in out.split("\n\n"))
     assert first[0] == f"Pool default. Figures in {GPU}."
-    assert first[3:] == [
+    assert first[2:] == [
+        "default ? - ? - ? ? Open (create Queue default to see its use)",
         "org ████████ 16 - ████████ 16 ████████ 16 2 1 Open",
         "├─ a ████████ 16 ██······ 4 ████████ 16 - 2 1 Open",
         "└─ b ········ 0 - - - 0 0 Open",

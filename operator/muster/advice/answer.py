@@ -16,7 +16,7 @@ from muster.api.fields import find_condition
 from muster.api.names import DEFAULT_QUEUE, SCHEDULER
 from muster.api.quantity import format_amount, format_amounts, parse_quota
 from muster.api.reasons import Reason, Wait, plural
-from muster.cluster.groups import Group
+from muster.cluster.groups import Group, Purpose
 from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, seniority
 from muster.engine import order, quota
 from muster.engine.explain import Explainer
@@ -49,7 +49,7 @@ class Answer(Struct, rename="camel", omit_defaults=True, kw_only=True):
     subject: str
     namespace: str
     state: str
-    """Waiting, Running, Ended, Absent, or NotMuster."""
+    """Waiting, Growing (only pods beyond its minimum wait), Running, Ended, Absent, or NotMuster."""
     reason: str = ""
     message: str = ""
     recomputed: str = ""
@@ -101,6 +101,8 @@ def explain(
     elif group.key.name != subject.name:
         answer.about = which
     answer.reason, answer.message = _written(group, pod, events, of_pod=subject.kind == "pod")
+    if subject.kind != "pod" and group.step and group.step.purpose is Purpose.ELASTIC:
+        answer.state = "Growing"
     _describe(answer, books, group, whole)
     if whole:
         _work_out(answer, books, group, pod, has_time)
@@ -118,7 +120,7 @@ def _not_waiting(subject: Subject, groups: list[Group]) -> tuple[str, str, str]:
         return (
             "NotMuster",
             "",
-            f"{message} Set schedulerName: {SCHEDULER}, or if Muster serves that name, pass it here.",
+            f"{message} Set schedulerName: {SCHEDULER}, or pass --scheduler-name if Muster serves it.",
         )
     resource = groups[0].resource if len(groups) == 1 and subject.kind != "pod" else None
     scheduled = find_condition(resource.status.conditions, "Scheduled") if resource else None

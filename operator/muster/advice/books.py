@@ -14,6 +14,7 @@ from muster.api.objects import Object
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.cluster.ledger import Stage
+from muster.cluster.pods import State
 from muster.engine.cycle import has_work, run_cycle
 
 Listing = Mapping[Kind[Object], Sequence[Any]]
@@ -60,6 +61,10 @@ class Books:
         cluster.forget_plans()
         cluster.paces.clear()
         cluster.resume(self.now)
+        if any(edit.resubmit for edit in edits):  # What is submitted anew has not waited.
+            for hold in list(cluster.holds.all):
+                if any(pod.uid in uids for pod in hold.group.pods(State.WAITING)):
+                    cluster.drop_hold(hold)
         for edit in edits:
             kind = next(each for each in self._feeds if (each.api_version, each.name) == (edit.api_version, edit.kind))
             feed = self._feeds[kind]

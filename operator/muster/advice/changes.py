@@ -37,7 +37,7 @@ def _least(books: Books, candidate: Candidate, uids: Collection[str], has_time: 
 
 def changes(books: Books, group: Group, reason: Reason, has_time: Callable[[], bool]) -> list[Change]:
     """This leaves the books with the plans of the last trial."""
-    uids, found = [pod.uid for pod in group.pods(*UNPLACED)], list[Change]()
+    uids, found = {pod.uid for pod in group.pods(*UNPLACED)}, list[Change]()
     for candidate in Candidates(books, group).against(reason):
         if len(found) < MOST_CHANGES and (change := _least(books, candidate, uids, has_time)) and change not in found:
             found.append(change)

@@ -16,6 +16,8 @@ from muster.cluster.queues import Queue
 class QueueView(Struct, rename="camel"):
     name: str
     state: str
+    reported: bool
+    """False for queue `default` while it has no object, and so no status to read its use from."""
     used: dict[str, str]
     guaranteed: dict[str, str]
     share: dict[str, str]
@@ -57,6 +59,7 @@ def _view(queue: Queue, pool: str) -> QueueView | None:
     return QueueView(
         queue.name,
         "Invalid" if queue.fault else status.state or queue.spec.state,
+        queue.resource is not None,
         here.allocated,
         format_amounts(terms.guaranteed),
         here.fair_share,

@@ -15,6 +15,7 @@ from muster.cli.output import say
 INDENT = 13
 _HEADLINES = {
     "Waiting": "is waiting",
+    "Growing": "is running, and more of its pods wait",
     "Running": "is running",
     "Ended": "has ended",
     "Absent": "is not waiting",

@@ -31,7 +31,8 @@ async def _gather(client: Client, namespace: str) -> Gathered:
 
     survey.begin(Intake(Cluster()).feeds)
     events = permitted(client, READ_EVENTS, namespace, fieldSelector="source=muster")
-    return await asyncio.gather(survey.results(), events, leases(client))
+    listed, told, leaders = await asyncio.gather(survey.results(), events, leases(client))
+    return listed, told, leaders
 
 
 def explain(
@@ -68,7 +69,7 @@ def explain(
         print_json(found)
     else:
         print_answer(found, books.now)
-    if hidden and found.state == "Waiting":
+    if hidden and found.asked:
         warn(f"you may not list all {hidden[0]}, so nodes, preemption and changes to try are left out.")
     if cut_short:
         warn("there was no time to try every change, so a smaller one may do.")

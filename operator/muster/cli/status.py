@@ -63,7 +63,9 @@ def _draw_pool(pool: PoolView, resource: str) -> None:
     rows = [["QUEUE", "USED", "GUARANTEED", "SHARE", "LIMIT", "RUNNING", "WAITING", "STATE"]]
     for (label, queue), (used, *terms) in zip(tree, amounts, strict=True):
         bars = [f"{_bar(_number(text) / scale)} {_figure(text)}" if text else "-" for text in (used or "0", *terms)]
-        rows.append([label, *bars, f"{queue.running_groups:,}", f"{queue.waiting_groups:,}", queue.state])
+        row = [label, *bars, f"{queue.running_groups:,}", f"{queue.waiting_groups:,}", queue.state]
+        unknown = [label, "?", "-", "?", "-", "?", "?", f"Open (create Queue {queue.name} to see its use)"]
+        rows.append(row if queue.reported else unknown)
     print_table(rows)
 
 

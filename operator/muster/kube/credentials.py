@@ -47,7 +47,8 @@ class Credentials:
             every, current = config.list_kube_config_contexts(self._kubeconfig)
         except Exception:  # `load` reports a kubeconfig that cannot be used.
             return {}, ""
-        return {each["name"]: each["context"].get("namespace", "") for each in every}, self._context or current["name"]
+        namespaces = {each["name"]: each["context"].get("namespace", "") for each in every}
+        return namespaces, self._context or (current["name"] if current else "")
 
     def namespace(self) -> str:
         """The one that kubectl would use."""
