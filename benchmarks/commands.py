@@ -1,8 +1,10 @@
 """How soon the commands answer, from the start of the process to its end."""
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
 from benchmarks import workloads
@@ -14,14 +16,17 @@ QUEUES = 50
 
 
 def _time(*arguments, expect):
-    times = []
-    for _ in range(RUNS):
-        began = time.perf_counter()
-        done = subprocess.run([sys.executable, "-m", "muster", *arguments], capture_output=True, text=True, check=True)
-        times.append(time.perf_counter() - began)
-        if expect not in done.stdout or done.stderr:
-            raise RuntimeError(f"muster {' '.join(arguments)} said: {done.stdout}{done.stderr}")
-    return f"{1000 * statistics.median(times):,.0f} ms (at most {1000 * max(times):,.0f})"
+    """The first run is not counted: it writes the bytecode that pip would have written."""
+    times, command = [], [sys.executable, "-m", "muster", *arguments]
+    with tempfile.TemporaryDirectory() as bytecode:
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        for _ in range(1 + RUNS):
+            began = time.perf_counter()
+            done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+            times.append(time.perf_counter() - began)
+            if expect not in done.stdout or done.stderr:
+                raise RuntimeError(f"muster {' '.join(arguments)} said: {done.stdout}{done.stderr}")
+    return f"{1000 * statistics.median(times[1:]):,.0f} ms (at most {1000 * max(times[1:]):,.0f})"
 
 
 def populate(place, size):

@@ -1,7 +1,6 @@
 """`muster explain`. The engine is imported while the API server is busy with the long lists."""
 
 import asyncio
-import gc
 import time
 from importlib import import_module
 
@@ -38,7 +37,6 @@ async def _gather(client: Client, namespace: str) -> Gathered:
 def explain(
     name: str, namespace: str | None, as_json: bool, kubeconfig: str | None, context: str | None, names: tuple[str, ...]
 ) -> None:
-    gc.disable()
     namespace = namespace_of(kubeconfig, context, namespace)
     listed, events, leaders = with_client(kubeconfig, context, lambda client: _gather(client, namespace))
     from muster.advice import answer, subject

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 from pathlib import Path
 
 import click
@@ -21,6 +23,12 @@ def _duration(_context: click.Context, _parameter: click.Parameter, text: str | 
         return None if text is None else parse_duration(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from error
+
+
+def _spare_the_collector() -> None:
+    """A short command makes little garbage, and would spend a good part of its time looking for it."""
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
 
 
 _scheduler_names = click.option(
@@ -160,6 +168,7 @@ def explain(
 
     NAME is a pod, a group or a workload: pod/train-0, podgroup/train, job/train, or just train.
     """
+    _spare_the_collector()
     from muster.cli.explain import explain
 
     explain(name, namespace, output == "json", kubeconfig, context, names)
@@ -177,6 +186,8 @@ def status(
     pool: str | None, resource: str | None, watch: bool, output: str, kubeconfig: str | None, context: str | None
 ) -> None:
     """Draw the queue tree of each pool: used, guaranteed, share and limit."""
+    if not watch:
+        _spare_the_collector()
     from muster.cli.connection import with_client
     from muster.cli.status import status
 
