@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo sandbox test lint bench crds
+.PHONY: demo sandbox test lint bench crds chromium
 
 demo: .venv/sandbox-installed
 	$(BIN)/muster sandbox --demo
@@ -9,9 +9,18 @@ demo: .venv/sandbox-installed
 sandbox: .venv/sandbox-installed
 	$(BIN)/muster sandbox
 
-test: lint
+test: lint chromium
 	tests/fetch-promtool
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# The dashboard's tests drive it.
+chromium:
+	@command -v chromium >/dev/null || { \
+	  echo "Installing chromium with apt-get."; \
+	  apt="env DEBIAN_FRONTEND=noninteractive apt-get -qq"; [ "$$(id -u)" = 0 ] || apt="sudo -n $$apt"; \
+	  $$apt update; $$apt install --yes --no-install-recommends chromium >/dev/null; \
+	  command -v chromium >/dev/null; \
+	} || { echo "The tests need chromium on PATH. Install it (Debian: sudo apt-get install chromium)." >&2; exit 1; }
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

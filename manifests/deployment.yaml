@@ -30,7 +30,8 @@ spec:
       containers:
       - name: muster
         image: muster
-        args: [run, "--listen=0.0.0.0:8080"]
+        # The dashboard shows every tenant's jobs. On loopback, only those who may port-forward can see it.
+        args: [run, "--listen=0.0.0.0:8080", "--dashboard=127.0.0.1:8081"]
         ports:
         - {name: http, containerPort: 8080}
         readinessProbe:

@@ -11,7 +11,9 @@ from muster.api.names import SCHEDULER
 from muster.cli import completion
 
 
-def _address(_context: click.Context, _parameter: click.Parameter, text: str) -> tuple[str, int]:
+def _address(_context: click.Context, _parameter: click.Parameter, text: str | None) -> tuple[str, int] | None:
+    if text is None:
+        return None
     host, _, port = text.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
         raise click.BadParameter(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8080")
@@ -61,6 +63,12 @@ def main() -> None:
     callback=_address,
     help="Serves /healthz, /readyz and /metrics.",
 )
+@click.option(
+    "--dashboard",
+    metavar="HOST:PORT",
+    callback=_address,
+    help="Serves a read-only page. It shows every tenant's jobs and has no login, so keep it on loopback.",
+)
 @_scheduler_names
 @click.option(
     "--lease-duration",
@@ -84,6 +92,7 @@ def main() -> None:
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 def run(
     listen: tuple[str, int],
+    dashboard: tuple[str, int] | None,
     names: tuple[str, ...],
     lease_duration: int,
     watch_timeout: int,
@@ -99,8 +108,11 @@ def run(
     from muster.service.scheduler import Options
 
     logs.set_up(log_format)
+    options = Options(
+        listen, (SCHEDULER, *names), lease_duration, watch_timeout, keep_empty_queues, dashboard=dashboard
+    )
     try:
-        uvloop.run(serve(Options(listen, (SCHEDULER, *names), lease_duration, watch_timeout, keep_empty_queues)))
+        uvloop.run(serve(options))
     except (NoCredentials, OSError) as error:
         raise click.ClickException(str(error)) from error
 

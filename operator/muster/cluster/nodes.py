@@ -223,6 +223,11 @@ class Nodes:
     def present(self) -> Mask:
         return self.memo("present", lambda: self.where(lambda _: True))
 
+    @property
+    def usable(self) -> Mask:
+        """Neither cordoned nor down."""
+        return self.memo("usable", lambda: self.where(_usable))
+
     def in_pool(self, pool: str) -> Mask:
         def names() -> NDArray[np.str_]:
             return np.array([node.pool if node and node.present else "" for node in self.slots], np.str_)
@@ -273,11 +278,10 @@ class Nodes:
 
     def capacity(self, pool: str) -> dict[str, float]:
         """What queues can share: the usable nodes, plus our pods' room on the others, less other schedulers' pods."""
-        usable = self.memo("usable", lambda: self.where(_usable))
         capacity = {}
         for resource, free in self.free.items():
             offered = self.ours(resource)
-            room = np.where(usable, offered, offered - free)
+            room = np.where(self.usable, offered, offered - free)
             capacity[resource] = float(room.clip(min=0).sum(where=self.in_pool(pool)))
         return capacity
 

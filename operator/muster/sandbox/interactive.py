@@ -12,7 +12,7 @@ from muster.sandbox.control_plane import ControlPlane
 from muster.sandbox.demo import tour
 from muster.sandbox.hardware import simulate
 from muster.sandbox.nodes import fleet
-from muster.sandbox.processes import SandboxError
+from muster.sandbox.processes import LOOPBACK, SandboxError, free_ports
 from muster.sandbox.session import Session
 
 
@@ -21,7 +21,8 @@ def run_sandbox(nodes: int, gpus: int, devices: int, *, demo: bool, logs: Path |
         signal.signal(stop, signal.default_int_handler)
     click.echo("Starting etcd, the API server, the controller manager and Muster on loopback.")
     with contextlib.suppress(KeyboardInterrupt), ControlPlane(logs) as plane, Session(plane.kubeconfig) as session:
-        controllers, operator = plane.start_controllers(), plane.start_muster()
+        dashboard = f"{LOOPBACK}:{free_ports(1)[0]}"
+        controllers, operator = plane.start_controllers(), plane.start_muster(f"--dashboard={dashboard}")
         session.create(fleet(nodes, gpus, devices))
         hardware = simulate(session)
         plane.wait_until_ready(operator)
@@ -33,7 +34,7 @@ def run_sandbox(nodes: int, gpus: int, devices: int, *, demo: bool, logs: Path |
             f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}\n"
             f'  export PATH={shlex.quote(str(plane.bin))}:"$PATH"\n'
             "  kubectl get nodes\n\n"
-            f"Metrics: {operator.url}/metrics\nLogs: {plane.processes.logs}\n"
+            f"Dashboard: http://{dashboard}/\nMetrics: {operator.url}/metrics\nLogs: {plane.processes.logs}\n"
             "Ctrl-C stops everything and deletes the cluster."
         )
         while not hardware.done():

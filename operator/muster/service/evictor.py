@@ -19,6 +19,7 @@ from muster.engine.statuses import eviction_mark
 from muster.kube.client import ApiError
 from muster.kube.writes import Writer
 from muster.service import metrics
+from muster.service.journal import Entry, Journal
 from muster.service.reporter import Reporter
 
 log = logging.getLogger(__name__)
@@ -39,9 +40,10 @@ class Evictor:
         reporter: Reporter,
         current: Callable[[], bool],
         changed: Callable[[], None],
+        journal: Journal,
     ) -> None:
         self._cluster, self._writer, self._reporter = cluster, writer, reporter
-        self._current, self._changed = current, changed
+        self._current, self._changed, self._journal = current, changed, journal
         self._requests = asyncio.Semaphore(AT_ONCE)
         self._decisions: asyncio.Queue[Evict] = asyncio.Queue()
         self.submit = self._decisions.put_nowait
@@ -112,6 +114,9 @@ class Evictor:
             )
             if any(evicted):
                 log.info("%s: %s", victim.group, victim.message, extra={"group": victim.group, "reason": victim.reason})
+                self._journal["evicted"].append(
+                    Entry(time.time(), group.key, group.queue, victim.reason, sum(evicted), victim.message)
+                )
                 metrics.EVICTIONS.labels(victim.reason).inc(sum(evicted))
                 for pod in itertools.compress(pods, evicted):
                     for name in filter(is_accelerator, pod.shape.request):

@@ -20,6 +20,7 @@ from muster.kube.client import ApiError, Client
 from muster.kube.credentials import Credentials
 from muster.kube.lease import NotLeader
 from muster.service import health
+from muster.service.dashboard import server as dashboard
 from muster.service.scheduler import Options, Scheduler
 
 log = logging.getLogger(__name__)
@@ -94,10 +95,13 @@ async def serve(options: Options) -> None:
     await credentials.load()
     client = Client(credentials)
     scheduler = Scheduler(client, options)
-    server = web.AppRunner(health.application(scheduler), access_log=None)
-    await server.setup()
+    sites = [(web.AppRunner(health.application(scheduler), access_log=None), options.listen)]
+    if address := options.dashboard:
+        sites.append((web.AppRunner(dashboard.application(scheduler, address[0]), access_log=None), address))
     try:
-        await web.TCPSite(server, *options.listen).start()
+        for server, address in sites:
+            await server.setup()
+            await web.TCPSite(server, *address).start()
         running = asyncio.create_task(scheduler.run())
         ended = asyncio.Event()
         running.add_done_callback(lambda _: ended.set())
@@ -112,5 +116,6 @@ async def serve(options: Options) -> None:
         if not running.cancelled():
             running.result()
     finally:
-        await server.cleanup()
+        for server, _ in sites:
+            await server.cleanup()
         await client.close()

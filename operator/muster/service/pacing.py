@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from typing import TypeVar
 
 SLICE = 0.005
+T = TypeVar("T")
 
 
 class Pacer:
@@ -25,3 +27,10 @@ class Pacer:
         self._before = self.worked
         await (until or asyncio.sleep(0))
         self._resumed = time.perf_counter()
+
+    async def over(self, items: Iterable[T]) -> AsyncIterator[T]:
+        """The items, with pauses between them. They must not be a collection that others change meanwhile."""
+        for item in items:
+            if self.due:
+                await self.breathe()
+            yield item

@@ -29,6 +29,7 @@ from muster.engine.queue_status import Capacities, measure_pools, queue_status
 from muster.engine.statuses import group_status, is_reconciled, policy_status
 from muster.kube.writes import Writer
 from muster.service.binder import Binder
+from muster.service.journal import Entry, Journal
 from muster.service.outbox import Lane, Outbox, Write
 from muster.service.pacing import Pacer
 
@@ -68,9 +69,15 @@ def _only_shuffled(status: PodGroupStatus, observed: PodGroupStatus) -> bool:
 
 class Reporter:
     def __init__(
-        self, cluster: Cluster, writer: Writer, binder: Binder, current: Callable[[], bool], identity: str
+        self,
+        cluster: Cluster,
+        writer: Writer,
+        binder: Binder,
+        current: Callable[[], bool],
+        identity: str,
+        journal: Journal,
     ) -> None:
-        self._identity = identity
+        self._identity, self._journal = identity, journal
         self.waiting: Counter[tuple[str, str]] = Counter()
         """Groups by queue and reason, as of the last sweep."""
         self._spent: dict[str, float] = {}
@@ -253,6 +260,8 @@ class Reporter:
         async def send() -> None:
             await self._writer.status(POD_GROUPS, meta, status)
             if news:
+                if status.phase in ("Succeeded", "Failed"):
+                    self._journal["finished"].append(Entry(time.time(), group.key, group.queue, status.phase))
                 log.info(
                     "PodGroup %s: %s. %s",
                     group.key,

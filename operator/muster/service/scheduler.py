@@ -23,6 +23,7 @@ from muster.service import metrics, nursery
 from muster.service.binder import Binder
 from muster.service.coordinator import Coordinator
 from muster.service.evictor import Evictor
+from muster.service.journal import Entry, Journal
 from muster.service.pacing import Pacer
 from muster.service.preparer import Preparer
 from muster.service.reporter import Reporter
@@ -47,6 +48,7 @@ class Options:
     keep_empty_queues: float
     audit_period: float = 60.0
     """Times the seconds that the last audit took, if that was more than one."""
+    dashboard: tuple[str, int] | None = None
 
 
 class Scheduler:
@@ -54,6 +56,7 @@ class Scheduler:
         self.client, self.options = client, options
         self.election = Election(client, options.lease_duration, lambda: self.cluster.shards.all, lambda: self.current)
         self.writer = Writer(client, self.election)
+        self.journal = Journal()
         self._wake = asyncio.Event()
         self._stopping = asyncio.Event()
         self._reporter: Reporter | None = None
@@ -156,8 +159,8 @@ class Scheduler:
         for watch in self.watches:
             watch.list_again(unless_since=max(self._last_term_ended, *term.values()))
         binder = Binder(cluster, self.writer, self._wake.set)
-        reporter = Reporter(cluster, self.writer, binder, current, election.identity)
-        evictor = Evictor(cluster, self.writer, reporter, current, self._wake.set)
+        reporter = Reporter(cluster, self.writer, binder, current, election.identity, self.journal)
+        evictor = Evictor(cluster, self.writer, reporter, current, self._wake.set, self.journal)
         preparer = Preparer(cluster, self.writer, current, self._wake.set)
         coordinator = Coordinator(cluster, self.writer, current)
         takers: Takers = {
@@ -221,8 +224,17 @@ class Scheduler:
         for decisions in run_cycle(self.cluster, time.time()):
             for decision in decisions:
                 takers[type(decision)](decision)
+                if isinstance(decision, Bind):
+                    self._note(decision)
             if binder.full or pacer.due:
                 await pacer.breathe(binder.catch_up() if binder.full else None)
                 if not self.current:
                     break
         metrics.CYCLE_SECONDS.observe(pacer.worked)
+
+    def _note(self, bind: Bind) -> None:
+        """Elastic pods are decided one by one, and make one entry."""
+        entries, pods = self.journal["started"], len(bind.uids)
+        if entries and entries[-1].group == bind.group and self.cluster.now - (entries[-1].at or 0) < 1:
+            pods += entries.pop().pods
+        entries.append(Entry(self.cluster.now, bind.group, self.cluster.groups[bind.group].queue, "Started", pods))

@@ -1,0 +1,1 @@
+"""A read-only page about the cluster, and the JSON API behind it."""

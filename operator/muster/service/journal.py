@@ -1,0 +1,26 @@
+"""What this process has lately done as a leader. The books forget a group once its objects are deleted."""
+
+from collections import deque
+from typing import Literal, NamedTuple
+
+from muster.api.duration import Instant
+from muster.cluster.pods import GroupKey
+
+KEPT = 50
+Topic = Literal["started", "evicted", "finished"]
+
+
+class Entry(NamedTuple):
+    at: Instant | None
+    group: GroupKey
+    queue: str
+    reason: str
+    pods: int = 0
+    message: str = ""
+
+
+class Journal(dict[Topic, deque[Entry]]):
+    """Each topic has its own room, so that a burst of binds does not push out the evictions."""
+
+    def __init__(self) -> None:
+        super().__init__(started=deque(maxlen=KEPT), evicted=deque(maxlen=KEPT), finished=deque(maxlen=KEPT))
