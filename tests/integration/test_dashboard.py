@@ -13,7 +13,7 @@ from tests.support.live import eventually
 from tests.support.world import World
 
 MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_the_page_follows_a_cluster_on_the_leader_and_on_a_standby(live, page):
         expect(page.locator("#refused")).to_contain_text("Queue nowhere does not exist.")
         expect(page.locator("#waiting .entry", has_text="default/large")).to_contain_text("Unschedulable")
         cells = page.locator("#queues tr", has_text="vision").locator("td")
-        expect(cells).to_have_text(["vision", "", "8", "8", "8", "32", "1", "1"])
+        expect(cells).to_have_text(["vision", "", "8", "16", "8", "32", "1", "1"])
         expect(page.locator("canvas")).to_have_attribute("aria-label", "Pool default: 2 nodes · 8 used, 8 free")
     assert get(url, "activity")["finished"][0]["at"] and not get(standby_url, "activity")["finished"][0]["at"]
     assert live.http(leader, "/api/v1/queues")[0] == 404

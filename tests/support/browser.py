@@ -28,11 +28,11 @@ def serving(cluster):
     election = SimpleNamespace(identity="muster-0", term={DEFAULT_SHARD: 0})
     scheduler = SimpleNamespace(cluster=cluster, election=election, current=True, journal=Journal())
     loop, runner = asyncio.new_event_loop(), web.AppRunner(application(scheduler, "127.0.0.1"))
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:
+        asyncio.run_coroutine_threadsafe(runner.setup(), loop).result()
+        asyncio.run_coroutine_threadsafe(web.TCPSite(runner, "127.0.0.1", 0).start(), loop).result()
         yield f"http://127.0.0.1:{runner.addresses[0][1]}"
     finally:
         asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()

@@ -1,7 +1,7 @@
 """What this process has lately done as a leader. The books forget a group once its objects are deleted."""
 
 from collections import deque
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from muster.api.duration import Instant
 from muster.cluster.pods import GroupKey
@@ -23,4 +23,4 @@ class Journal(dict[Topic, deque[Entry]]):
     """Each topic has its own room, so that a burst of binds does not push out the evictions."""
 
     def __init__(self) -> None:
-        super().__init__(started=deque(maxlen=KEPT), evicted=deque(maxlen=KEPT), finished=deque(maxlen=KEPT))
+        super().__init__((topic, deque(maxlen=KEPT)) for topic in get_args(Topic))

@@ -15,10 +15,12 @@ def _recorded(group: Group) -> Iterator[tuple[Topic, Entry]]:
         yield "started", Entry(group.run.started, group.key, group.queue, "Started", bound)
     if group.resource:
         status = group.resource.status
+        # Its pods may have been all that named its queue.
+        queue = status.run.queue if status.run else group.queue if group.members else group.spec and group.spec.queue
         if mark := status.eviction:
-            yield "evicted", Entry(mark.at, group.key, group.queue, mark.reason, len(mark.pods), mark.message)
+            yield "evicted", Entry(mark.at, group.key, queue or "", mark.reason, len(mark.pods), mark.message)
         if status.phase in ("Succeeded", "Failed"):  # A PodGroup does not record when.
-            yield "finished", Entry(None, group.key, status.queue or group.queue, status.phase)
+            yield "finished", Entry(None, group.key, queue or "", status.phase)
 
 
 def _newest_first(entry: Entry) -> float:

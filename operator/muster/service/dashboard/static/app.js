@@ -29,7 +29,8 @@ function showReplica({ identity, shards, leads }) {
   $("standby").hidden = !others.length;
   $("standby").textContent =
     `${leads.length ? `This replica does not lead ${others.join(", ")}` : "This replica is a standby"}. ` +
-    "Only the leader shows held room on the map, evictions of lone pods, when groups finished, and groups that are gone.";
+    "Only the leader shows held room, evictions of lone pods, when groups finished, and groups that are gone. " +
+    "Shares here are those that it last wrote.";
 }
 
 function showTotals(room, resource) {
@@ -37,7 +38,7 @@ function showTotals(room, resource) {
   const running = data.queues.queues.reduce((sum, queue) => sum + (queue.parent ? 0 : queue.running), 0);
   $("totals").replaceChildren(
     tile(`${Math.round((100 * room.used) / (room.capacity || 1))}%`, `of ${number(room.capacity)} ${resource}`, ""),
-    ...["used", "free", "held", "stranded"].map((part) => tile(number(room[part]), part, `key ${part}`)),
+    ...["used", "free", "held", "stranded"].map((part) => tile(part === "held" && !data.leading ? "–" : number(room[part]), part, `key ${part}`)),
     tile(number(running), "running groups", ""),
     tile(number(data.waiting.waiting.total), "waiting groups", ""));
 }
@@ -66,7 +67,7 @@ async function get(view) {
 // Returns what is wrong, if anything.
 async function refresh() {
   try {
-    const replica = await get("replica"), fresh = { now: replica.at };
+    const replica = await get("replica"), fresh = { now: replica.at, leading: replica.leads.length > 0 };
     showReplica(replica);
     if (!replica.current) return "Muster is loading the cluster, or has lost touch with the API server.";
     for (const view of VIEWS) fresh[view] = await get(view);

@@ -4,8 +4,8 @@ import { byName, element, number, plural } from "./text.js";
 
 export const PARTS = ["used", "held", "stranded", "unavailable", "free"];
 // The first size is taken at which the map is no taller than TALLEST.
-const SIZES = [[112, 22, 6], [64, 14, 4], [40, 10, 3], [24, 8, 2], [16, 6, 1], [8, 6, 1], [8, 3, 1]];
-const TALLEST = 440, HEADING = 24, CAPTION = 15, BETWEEN = 10, WIDEST_RACK = 8;
+const SIZES = [[96, 20, 8], [64, 14, 5], [40, 10, 4], [24, 8, 2], [16, 6, 1], [8, 6, 1], [8, 3, 1]];
+const TALLEST = 440, HEADING = 24, CAPTION = 15, BETWEEN = 10, NARROWEST_RACK = 64;
 const canvas = document.querySelector("canvas"), tip = document.querySelector("#tip");
 let drawn = null;
 
@@ -39,7 +39,7 @@ function layOut(pools, width, [w, h, gap]) {
     const fair = Math.floor((width / pool.racks.length - BETWEEN) / (w + gap));
     let x = 0, tallest = 0;
     for (const rack of pool.racks) {
-      const across = Math.min(fit, rack.nodes.length, Math.max(fair, w > 24 ? WIDEST_RACK / 2 : WIDEST_RACK));
+      const across = Math.min(fit, rack.nodes.length, Math.max(fair, Math.ceil(NARROWEST_RACK / w)));
       const wide = across * (w + gap) - gap;
       if (x && x + wide > width) [x, y, tallest] = [0, y + tallest + BETWEEN / 2, 0];
       if (caption) captions.push({ text: rack.name || "no label", x, y, wide });
@@ -82,7 +82,7 @@ export function showNodes(view, pools, resource) {
     pen.fillText(pool.name, 0, y + 4);
     const after = pen.measureText(pool.name).width + 10;
     [pen.font, pen.fillStyle] = [`12px ${style.fontFamily}`, colour("quiet")];
-    pen.fillText(summary, after, y + 5);
+    pen.fillText(summary, after, y + 5, width - after);
     return `Pool ${pool.name}: ${summary}`;
   });
   canvas.ariaLabel = summaries.join(". ");

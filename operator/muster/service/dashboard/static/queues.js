@@ -60,6 +60,7 @@ export function showQueues({ total, queues }, { pool, resource, filter }, capaci
   });
   const titles = ["Queue", "", "Used", "Share", "Guar.", "Limit", "Running", "Waiting"];
   const head = element("tr", "", ...titles.map((title) => element("th", "", title)));
-  const note = `${rows.length < total ? `${number(rows.length)} of ` : ""}${number(total)} · pool ${pool}`;
+  for (const cell of [...head.children].slice(-2)) cell.title = "Groups, over all pools";
+  const note = `${rows.length < total ? `${number(rows.length)} of ` : ""}${number(total)}`;
   fill("queues", note, rows.length ? element("table", "", head, ...rows) : element("p", "empty", "No queue matches."));
 }
