@@ -79,6 +79,10 @@ def measure():
     gangs, queues = workloads.queue_tree((4,))
     _run(16, gangs[:100], queues, 0, "16 nodes, 4 queues, 100 pods running and 20 waiting")
     gangs, queues = workloads.queue_tree((4, 5, 5, 9))
-    alone = _run(workloads.NODES, gangs, queues, 0)
-    watched = _run(workloads.NODES, gangs, queues, 1, "5,000 nodes, 1,024 queues, 5,000 pods running and 1,000 waiting")
-    print(f"dashboard: {watched:.0f} pods/s with a page open, {alone:.0f} without. {watched / alone:.0%}.", flush=True)
+    title = "5,000 nodes, 1,024 queues, 5,000 pods running and 1,000 waiting"
+    rates = {0: [], 1: []}
+    for run, pages in enumerate((1, 0, 0, 1)):  # In this order, a drift in the machine's speed favours neither.
+        rates[pages].append(_run(workloads.NODES, gangs, queues, pages, title if run == 3 else None))
+    alone, watched = (" and ".join(f"{rate:.0f}" for rate in each) for each in rates.values())
+    ratio = sum(rates[1]) / sum(rates[0])
+    print(f"dashboard: {watched} pods/s with a page open, {alone} without. {ratio:.0%}.", flush=True)

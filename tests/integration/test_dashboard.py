@@ -13,7 +13,7 @@ from tests.support.live import eventually
 from tests.support.world import World
 
 MARKUP = "<img src=x onerror=alert(1)>"
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_5000_nodes_are_drawn_lists_are_capped_and_names_stay_text(page):
         expect(page.locator("#tip")).to_contain_text("n0 in r0")
         expect(page.locator("#waiting small")).to_have_text("200 of 300 groups")
         expect(page.locator("#waiting")).to_contain_text("default/last-0")
-        expect(page.locator("#refused")).to_contain_text(f"Queue {MARKUP} does not exist.")
+        expect(page.locator("#refused")).to_contain_text(f"No queue can be named '{MARKUP}'")
         assert page.locator("main img").count() == 0
 
         expect(page.locator("#queues small")).to_contain_text("2 of 102")

@@ -11,8 +11,10 @@ from muster.service.scheduler import Scheduler
 
 
 def _recorded(group: Group) -> Iterator[tuple[Topic, Entry]]:
-    if group.run and (bound := group.count(State.BOUND)):
-        yield "started", Entry(group.run.started, group.key, group.queue, "Started", bound)
+    for traits in group.members:
+        if traits.stamp and traits.state is State.BOUND:
+            yield "started", Entry(traits.stamp.started, group.key, group.queue, "Started", group.count(State.BOUND))
+            break
     if group.resource:
         status = group.resource.status
         # Its pods may have been all that named its queue.
