@@ -3,7 +3,19 @@
 import os
 import sys
 
-from benchmarks import backfill, commands, engine, latency, packing, parity, pools, preemption, rates, workloads
+from benchmarks import (
+    backfill,
+    commands,
+    dashboard,
+    engine,
+    latency,
+    packing,
+    parity,
+    pools,
+    preemption,
+    rates,
+    workloads,
+)
 
 BENCHMARKS = {
     "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
@@ -29,6 +41,7 @@ BENCHMARKS = {
     "many-pools": pools.many_pools,
     "shards": pools.shards,
     "commands": commands.race,
+    "dashboard": dashboard.measure,
 }
 
 # These read public traces, which are not part of the project.

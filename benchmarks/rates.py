@@ -1,10 +1,14 @@
 """Binds a second, with the pods already waiting."""
 
+import os
 import time
 from typing import NamedTuple
 
 from benchmarks import workloads
 from benchmarks.arena import FLOOR, KUBE_SCHEDULER, MUSTER, arena, binding
+
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
+"""The contestants take turns, and the median of each counts."""
 
 
 class Result(NamedTuple):
@@ -33,7 +37,9 @@ def measure(contestant, gangs, extra=()):
 
 
 def race(name, gangs, extra=()):
-    muster, peer, floor = (measure(each, gangs, extra) for each in (MUSTER, KUBE_SCHEDULER, FLOOR))
+    rounds = [[measure(each, gangs, extra) for each in (MUSTER, KUBE_SCHEDULER, FLOOR)] for _ in range(ROUNDS)]
+    muster, peer, floor = (sorted(each)[ROUNDS // 2] for each in zip(*rounds, strict=True))
+    print(f"{name}, each round: {[[round(each.rate) for each in one] for one in rounds]}", flush=True)
     print(
         f"{name}: Muster {muster.rate:.0f} pods/s, kube-scheduler {peer.rate:.0f}, floor {floor.rate:.0f}. "
         f"{muster.rate / peer.rate:.1f} times kube-scheduler, {muster.rate / floor.rate:.0%} of the floor. "
