@@ -14,6 +14,7 @@ from benchmarks import (
     pools,
     preemption,
     rates,
+    scale,
     workloads,
 )
 
@@ -41,6 +42,9 @@ BENCHMARKS = {
     "many-pools": pools.many_pools,
     "shards": pools.shards,
     "commands": commands.race,
+    "scale": scale.at_rest,
+    "scale-churn": scale.churning,
+    "scale-live": scale.live,
     "dashboard": dashboard.measure,
 }
 

@@ -1,0 +1,121 @@
+"""Memory and time at Kubernetes' largest size: 5,000 nodes and 150,000 pods. Linux only."""
+
+import gc
+import importlib
+import multiprocessing
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import count, takewhile
+from pathlib import Path
+
+from benchmarks.arena import arena
+from muster.cluster.audit import audit
+from tests.support import large_cluster as large
+from tests.support.churn import Churn
+
+PODS = 150_000
+WORKLOADS = {"mixed": large.MIXED, "lone pods": (large.LONE,), "a Job for each pod": (large.JOBS,)}
+CREATE_FOR = 90
+
+
+def resident(process="self"):
+    """MiB now, and at the peak."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return tuple(int(re.search(rf"{field}:\s*(\d+)", status)[1]) // 1024 for field in ("VmRSS", "VmHWM"))
+
+
+def _cpu(churn, work):
+    started = time.process_time() - churn.serving
+    work()
+    return time.process_time() - churn.serving - started
+
+
+def _loaded(pods, workload):
+    """As the operator is once it leads."""
+    for module in ("uvloop", "muster.cli.main", "muster.service.logs", "muster.service.operator"):
+        importlib.import_module(module)
+    churn, empty = Churn(pods, WORKLOADS[workload]), resident()[0]
+    load = _cpu(churn, churn.list_all)
+    gc.set_threshold(50_000)
+    gc.freeze()
+    churn.write_groups()
+    return churn, empty, load
+
+
+def _at_rest(pods, workload):
+    churn, empty, load = _loaded(pods, workload)
+    first, sweep = _cpu(churn, churn.cycle), _cpu(churn, churn.explain)
+    checking = _cpu(churn, lambda: any(audit(churn.cluster)))
+    loaded = resident()[0]
+    relist = _cpu(churn, churn.list_all)
+    churn.cycle()
+    later = _cpu(churn, lambda: [churn.replace_batches(1, 1) for _ in range(35)]) / 35
+    print(
+        f"{workload}, {len(churn.cluster.pods):,} pods: {loaded} MiB ({empty} empty, {resident()[1]} at the peak). "
+        f"CPU: load {load:.1f} s, relist {relist:.1f} s, first cycle {first:.2f} s, explanations {sweep:.2f} s, "
+        f"audit {checking:.2f} s, replacing a batch {1000 * later:.0f} ms.",
+        flush=True,
+    )
+
+
+def _churning(pods, hours):
+    """Every pod is replaced once an hour, and a node every minute."""
+    churn, _, _ = _loaded(pods, "mixed")
+    readings, step = [], len(churn.live) // 200
+    for tick in range(1, 200 * hours + 1):
+        churn.replace_batches(step, 18)
+        churn.write_groups()
+        if tick % 3 == 0:
+            churn.replace_node()
+        if tick % 10 == 0:
+            churn.explain()
+        if tick % 50 == 0:
+            readings.append(resident()[0])
+    assert not any(audit(churn.cluster))
+    print(f"churn, {pods:,} pods, {churn.binds:,} binds: MiB at each virtual quarter of an hour {readings}.", flush=True)
+
+
+def _alone(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        process.submit(work, *arguments).result()
+
+
+def at_rest():
+    for workload in WORKLOADS:
+        for pods in (PODS // 10, PODS):
+            _alone(_at_rest, pods, workload)
+
+
+def churning():
+    _alone(_churning, PODS // 10, 4)
+    _alone(_churning, PODS, 1)
+
+
+def live():
+    """The server drops the statuses, and gives UIDs that the stamps and owner references do not name."""
+    nodes, created = PODS // large.PODS_PER_NODE, count()
+
+    def pods(until):
+        for number in takewhile(lambda _: time.monotonic() < until, count()):
+            for pod in large.Batch(number, large.MIXED[number % len(large.MIXED)], 2000).found(nodes):
+                del pod["metadata"]["resourceVersion"], pod["metadata"]["ownerReferences"]
+                next(created)
+                yield pod
+
+    def fresh(manifest):
+        del manifest["metadata"]["resourceVersion"]
+        return manifest
+
+    with arena() as place:
+        place.session.create(map(fresh, [*large.teams(), *map(large.node, range(nodes))]))
+        place.session.create(pods(time.monotonic() + CREATE_FOR))
+        started = time.monotonic()
+        place.plane.wait_until_ready(operator := place.plane.start_muster())
+        ready = time.monotonic() - started
+        time.sleep(10)
+        now, peak = resident(operator.process.pid)
+    print(
+        f"muster run, {nodes:,} nodes and {next(created):,} pods: ready in {ready:.1f} s, {now} MiB ({peak} at the peak).",
+        flush=True,
+    )
