@@ -9,7 +9,6 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count, takewhile
 from pathlib import Path
 
-from benchmarks.arena import arena
 from muster.cluster.audit import audit
 from tests.support import large_cluster as large
 from tests.support.churn import Churn
@@ -73,7 +72,9 @@ def _churning(pods, hours):
         if tick % 50 == 0:
             readings.append(resident()[0])
     assert not any(audit(churn.cluster))
-    print(f"churn, {pods:,} pods, {churn.binds:,} binds: MiB at each virtual quarter of an hour {readings}.", flush=True)
+    print(
+        f"churn, {pods:,} pods, {churn.binds:,} binds: MiB at each virtual quarter of an hour {readings}.", flush=True
+    )
 
 
 def _alone(work, *arguments):
@@ -94,6 +95,8 @@ def churning():
 
 def live():
     """The server drops the statuses, and gives UIDs that the stamps and owner references do not name."""
+    from benchmarks.arena import arena  # Its imports would add 15 MiB to the other measurements.
+
     nodes, created = PODS // large.PODS_PER_NODE, count()
 
     def pods(until):
@@ -116,6 +119,7 @@ def live():
         time.sleep(10)
         now, peak = resident(operator.process.pid)
     print(
-        f"muster run, {nodes:,} nodes and {next(created):,} pods: ready in {ready:.1f} s, {now} MiB ({peak} at the peak).",
+        f"muster run, {nodes:,} nodes and {next(created):,} pods: ready in {ready:.1f} s, "
+        f"{now} MiB ({peak} at the peak).",
         flush=True,
     )

@@ -56,7 +56,9 @@ def node_name(index):
 
 def node(index):
     labels = {f"feature.node.kubernetes.io/cpu-cpuid.FLAG{flag}": "true" for flag in range(30)}
-    made = m.node(node_name(index), labels=labels | {m.ZONE: f"zone-{index % 3}", "example.com/rack": f"r{index // 40}"})
+    made = m.node(
+        node_name(index), labels=labels | {m.ZONE: f"zone-{index % 3}", "example.com/rack": f"r{index // 40}"}
+    )
     made["status"]["images"] = [{"names": [f"example.com/image@sha256:{n:064}"], "sizeBytes": 2**30} for n in range(50)]
     made["metadata"] |= _born(node_name(index), managedFields=_managed(kubelet=made))
     return made
@@ -121,7 +123,9 @@ def _status(spec):
     stages = "PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"
     return {
         "phase": "Running",
-        "conditions": [{"type": each, "status": "True", "lastTransitionTime": format_instant(START)} for each in stages],
+        "conditions": [
+            {"type": each, "status": "True", "lastTransitionTime": format_instant(START)} for each in stages
+        ],
         "startTime": format_instant(START),
         "podIP": "10.1.2.3",
         "qosClass": "Burstable",
@@ -207,9 +211,10 @@ class Batch(NamedTuple):
 
     def found(self, nodes):
         """Its pods, as a scheduler that starts finds them."""
+        created = START - self.number
         limit = 86_400.0 + self.number if self.number % 2 else None
         for index in range(self.size):
             first, size = (0, self.size) if self.sort == GANG else (index, 1)
-            stamp = Stamp(uid(self.pod_name(first))[-12:], START, self.team, 0, size, max_runtime=limit)
+            stamp = Stamp(uid(self.pod_name(first))[-12:], created, self.team, 0, size, max_runtime=limit)
             node = "" if self.waits else node_name((self.number * 37 + index) % nodes)
-            yield self.pod(index, START, node, stamp if node and self.sort != FOREIGN else None)
+            yield self.pod(index, created, node, stamp if node and self.sort != FOREIGN else None)

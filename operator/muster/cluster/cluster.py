@@ -248,6 +248,8 @@ class Cluster:
         self.occupancy.seat(pod, self.nodes.named(name) if name else None)
         if pod.node:
             self.tenancy.changed.add(pod.node.index)
+            if pod.node_name == name:
+                pod.node_name = pod.node.name  # One string for all the pods of a node.
         if name and matches:
             self.lines.wake_any(matches)
         state = self._state(pod, promise)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -239,7 +239,8 @@ class Group:
         """Why its waiting pods cannot be bound, whatever room there is."""
         self.short_since: Instant | None = None
         """Since when it has needed repair."""
-        self.charges: dict[Charge, int] = {}
+        self.charges: Mapping[Charge, int] = {}
+        """Shared with groups that cost the same."""
         self.cohort: Cohort | None = None
         self.rank: Rank | None = None
 
@@ -268,11 +269,14 @@ class Group:
     def add(self, pod: Pod, traits: Traits) -> None:
         # Members mostly come and go in runs of like pods, oldest first.
         if self._last is None or self._last[0] != traits:
-            if not (pods := self.members.setdefault(traits, [])):
+            if (pods := self.members.get(traits)) is None:
+                pod.traits = traits
+                pod.peers = self.members[traits] = [pod]
                 self._tally(traits, 1)
-            self._last = pods[0].traits or traits if pods else traits, pods
+                return
+            self._last = pods[0].traits or traits, pods
         pod.traits, pod.peers = self._last
-        if not pod.peers or pod.peers[-1].seniority < pod.seniority:
+        if pod.peers[-1].seniority < pod.seniority:
             pod.peers.append(pod)
         else:
             insort(pod.peers, pod, key=seniority)

@@ -16,6 +16,7 @@ from muster.api import objects
 from muster.api.names import DEFAULT_POOL
 from muster.api.quantity import Amounts, add, parse_all, round_up
 from muster.cluster.pods import Pod
+from muster.cluster.sharing import shared_labels, shared_text
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -39,9 +40,9 @@ class NodeFacts(NamedTuple):
     @classmethod
     def of(cls, node: objects.Node) -> NodeFacts:
         amounts = round_up(parse_all(node.status.allocatable))
-        allocatable = {resource: min(amount, CEILING - 1) for resource, amount in amounts.items() if amount > 0}
+        allocatable = {shared_text(name): min(amount, CEILING - 1) for name, amount in amounts.items() if amount > 0}
         return cls(
-            node.metadata.labels,
+            shared_labels(node.metadata.labels),
             node.spec.taints,
             node.spec.unschedulable,
             allocatable,

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 from operator import attrgetter
-from sys import intern
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from muster.api.duration import parse_lifetime
 from muster.api.stamp import Stamp, read_stamp
 from muster.cluster.gangs.terms import Marks, Membership
 from muster.cluster.shapes import PodQuery, Shape
+from muster.cluster.sharing import shared_labels, shared_text, sharer
 
 if TYPE_CHECKING:
     from muster.cluster.nodes import Node
@@ -23,8 +24,11 @@ if TYPE_CHECKING:
 NO_MATCHES: frozenset[PodQuery] = frozenset()
 
 _NOBODY = objects.OwnerReference()
-_UNMARKED = Marks("", {}, objects.NO_ANNOTATIONS, _NOBODY, "", None, None)
+_UNMARKED = Marks("", objects.NO_ANNOTATIONS, _NOBODY, "", None, None)
 _NO_MEMBERSHIP = Membership()
+
+_shared_notes: Callable[[objects.Annotations], objects.Annotations] = sharer()
+_shared_time: Callable[[float], float] = sharer()
 
 
 class State(IntEnum):
@@ -152,6 +156,23 @@ def _state(pod: objects.Pod, shape: Shape) -> State:
     return State.FAULTY if shape.fault else State.WAITING
 
 
+@lru_cache(maxsize=1024)
+def _marks(said: Marks) -> Marks:
+    owner = objects.OwnerReference(
+        shared_text(said.owner.uid),
+        shared_text(said.owner.kind),
+        said.owner.controller,
+        shared_text(said.owner.name),
+        shared_text(said.owner.api_version),
+    )
+    return said._replace(notes=_shared_notes(said.notes), owner=owner, scheduler=shared_text(said.scheduler))
+
+
+@lru_cache(maxsize=1024)
+def _stamp(read: Stamp) -> Stamp:
+    return replace(read, queue=shared_text(read.queue), priority_class=shared_text(read.priority_class))
+
+
 def matters(pod: objects.Pod, ours: bool) -> bool:
     """Whether the pod takes room, or may yet, or tells how its group fared."""
     ended = pod.status.phase in ("Succeeded", "Failed")
@@ -203,20 +224,16 @@ class Pod:
         meta = pod.metadata
         self.uid = meta.uid
         self.name = meta.name
-        self.namespace = intern(meta.namespace)
+        self.namespace = shared_text(meta.namespace)
         self.resource_version = meta.resource_version
-        self.created = meta.creation_timestamp.timestamp()
+        self.created = _shared_time(meta.creation_timestamp.timestamp())
         self.seniority = self.created, len(self.name), self.name, self.uid
         """Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
-        self.labels: dict[str, str] = (
-            like.labels
-            if like and like.labels == meta.labels
-            else {intern(key): intern(value) for key, value in meta.labels.items()}
-        )
+        self.labels: dict[str, str] = like.labels if like and like.labels == meta.labels else shared_labels(meta.labels)
         owner = _NOBODY
         for reference in meta.owner_references:
             owner = reference if reference.controller else owner
-        self.owner, self.owner_kind = intern(owner.uid), intern(owner.kind)
+        self.owner, self.owner_kind = shared_text(owner.uid), shared_text(owner.kind)
         spec = pod.spec
         self.life = _life(
             meta.annotations.max_runtime,
@@ -235,29 +252,21 @@ class Pod:
         """`shape` adds what its claims imply."""
         self.claims = _claims(pod) if pod.spec.volumes or pod.spec.resource_claims else None
         self.state = _state(pod, shape)
-        self.node_name = intern(pod.spec.node_name)
+        self.node_name = spec.node_name
 
-        notes = meta.annotations
-        notes = replace(notes, stamp=None, shard=None) if notes.stamp or notes.shard else notes
-        self.marks = (
-            Marks(
-                self.namespace,
-                self.labels,
-                notes,
-                owner,
-                intern(spec.scheduler_name),
-                spec.workload_ref,
-                spec.scheduling_group,
+        self.marks = _UNMARKED
+        if ours:
+            notes = meta.annotations
+            notes = replace(notes, stamp=None, shard=None) if notes.stamp or notes.shard else notes
+            self.marks = _marks(
+                Marks(self.namespace, notes, owner, spec.scheduler_name, spec.workload_ref, spec.scheduling_group)
             )
-            if ours
-            else _UNMARKED
-        )
         self.membership = _NO_MEMBERSHIP
         self.group: GroupKey | None = GroupKey(self.namespace, self.name, self.uid) if ours else None
         """None for another scheduler's pod. The books put ours in the groups that their marks name."""
         stamped = read_stamp(self.uid, meta.annotations.stamp) if ours and self.node_name else None
-        self.stamp: Stamp | None = stamped[0] if stamped else None
-        self.bound_at = stamped[1] if stamped else self.created
+        self.stamp: Stamp | None = _stamp(stamped[0]) if stamped else None
+        self.bound_at = _shared_time(float(stamped[1])) if stamped else self.created
 
         self.condition: objects.PodCondition | None = None
         self.ready = False

@@ -11,6 +11,7 @@ Mark = tuple[str, str | None]
 
 MOST_ALIKE = 2000
 """Queries under one mark. Each pod that has the mark is tested against them all."""
+_SPARE_KEYS = 64
 
 
 def _anchors(query: PodQuery) -> list[frozenset[Mark]]:
@@ -33,6 +34,8 @@ class Queries:
         # Only keys that some query has anchored on are indexed, which is few or none.
         self._keys: set[str] = set()
         self._seen: set[str] = set()
+        """The label keys of the pods, and of some that have gone."""
+        self._most_keys = _SPARE_KEYS
         self._marked: dict[Mark, dict[str, Pod]] = {}
 
     def _marks(self, pod: Pod) -> list[Mark]:
@@ -44,6 +47,15 @@ class Queries:
         self._seen.update(pod.labels)
         for mark in self._marks(pod):
             self._marked.setdefault(mark, {})[pod.uid] = pod
+        if len(self._seen) + len(self._keys) > self._most_keys:
+            self._forget_keys()
+
+    def _forget_keys(self) -> None:
+        """Those that no pod or query has any more. It reads every pod, so the more there are, the rarer it is."""
+        labels = [pod.labels for pods in self.in_namespace.values() for pod in pods.values()]
+        self._seen = set[str]().union(*labels)
+        self._keys &= self._seen | {key for key, _ in self._anchored}
+        self._most_keys = 2 * (len(self._seen) + len(self._keys)) + len(labels) // 16 + _SPARE_KEYS
 
     def unindex(self, pod: Pod) -> None:
         del self.in_namespace[pod.namespace][pod.uid]
@@ -107,7 +119,7 @@ class Queries:
     def _index_key(self, key: str) -> None:
         if key and key not in self._keys:
             self._keys.add(key)
-            # A key that no pod has ever had needs no search.
+            # A key that no pod has needs no search.
             for pods in self.in_namespace.values() if key in self._seen else ():
                 for pod in pods.values():
                     if key in pod.labels:

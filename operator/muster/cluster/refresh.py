@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from muster.cluster import ageing, timeouts, vacancies
@@ -109,10 +111,15 @@ def _still_due(cluster: Cluster, group: Group, promise: Promise) -> bool:
     return group.step.purpose is Purpose.REPAIR and (promise.expires is None or promise.expires > cluster.now)
 
 
+@lru_cache(maxsize=1024)
+def _shared(*entries: tuple[Charge, int]) -> Mapping[Charge, int]:
+    return dict(entries)
+
+
 def _recharge(cluster: Cluster, group: Group, new: dict[Charge, int]) -> None:
-    old, group.charges = group.charges, new
-    if old == new:
+    if (old := group.charges) == new:
         return
+    group.charges = _shared(*new.items())
     deltas = dict(new)
     for charge, count in old.items():
         deltas[charge] = deltas.get(charge, 0) - count

@@ -1,9 +1,14 @@
 """What holds room, indexed for the victim search."""
 
+from collections.abc import Callable
+
 from muster.cluster.groups import Group
 from muster.cluster.pods import ACTIVE, Pod
+from muster.cluster.sharing import sharer
 
-_NOWHERE: tuple[tuple[str, str, int], ...] = ()
+Listing = tuple[tuple[str, str, int], ...]
+_NOWHERE: Listing = ()
+_shared: Callable[[Listing], Listing] = sharer()
 
 
 class Running:
@@ -35,5 +40,5 @@ class Running:
                     del self.by_queue[pool, queue]
             for pool, queue, priority in new:
                 self.by_queue.setdefault((pool, queue), {}).setdefault(priority, {})[group] = None
-            group.listed_as = new
+            group.listed_as = _shared(new)
         return bool(old or new)

@@ -1,8 +1,9 @@
 """What a pod asks for, interned: batch pods come in few shapes, so most work is done once for each."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -15,6 +16,7 @@ from muster.api.quantity import Amounts
 from muster.api.reasons import Reason, Wait
 from muster.api.requests import effective_request, is_sidecar, resize_is_infeasible
 from muster.api.selector import Selector
+from muster.cluster.sharing import sharer
 
 PREEMPTIBLE = {"true": True, "false": False, "preemptible": True, "non-preemptible": False}
 
@@ -56,6 +58,9 @@ class NodeConstraints(NamedTuple):
 
     def ruled(self, pool: str) -> Ruled:
         return self.ruling.by_pool.get(pool, UNRULED) if self.ruling else UNRULED
+
+
+_shared: Callable[[NodeConstraints], NodeConstraints] = sharer()
 
 
 class PodQuery(NamedTuple):
@@ -222,9 +227,9 @@ class Shapes:
                 resize_is_infeasible(status),
             )
         )
-        shape = self._by_source.get(source)
+        shape = self._by_source.get(digest := sha256(source).digest())
         if shape is None:
-            shape = self._by_source[source] = self._build(pod)
+            shape = self._by_source[digest] = self._build(pod)
         return shape
 
     def _build(self, pod: objects.Pod) -> Shape:
@@ -235,8 +240,10 @@ class Shapes:
             spec.priority_class_name,
             spec.preemption_policy != "Never",
             _preemptible(pod.metadata),
-            NodeConstraints(
-                selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
+            _shared(
+                NodeConstraints(
+                    selector.from_labels(spec.node_selector), affinity.node_affinity.required, spec.tolerations
+                )
             ),
             _host_ports(spec),
             tuple(_term(term, namespace) for term in affinity.pod_anti_affinity.required),

@@ -1,12 +1,28 @@
 """The feeds for the kinds that say what gangs are."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from muster.api import kinds, objects, workloads
 from muster.api.kinds import Kind
 from muster.cluster.cluster import Cluster
 from muster.cluster.feeds import Feed, by_namespace
+from muster.cluster.gangs.table import OWNER_LABELS
+from muster.cluster.sharing import shared_text
+
+
+@lru_cache(maxsize=1024)
+def _terms(labels: tuple[tuple[str, str], ...], notes: workloads.OwnerAnnotations) -> workloads.OwnerMeta:
+    return workloads.OwnerMeta(labels=dict(labels), annotations=notes)
+
+
+def _trimmed(owner: Any) -> Any:
+    """A cluster may have a Job for every pod."""
+    meta = owner.metadata
+    terms = _terms(tuple((key, meta.labels[key]) for key in OWNER_LABELS if key in meta.labels), meta.annotations)
+    return replace(owner, metadata=replace(terms, name=meta.name, uid=meta.uid))
 
 
 def _essence(owner: Any) -> object:
@@ -22,10 +38,10 @@ def _note_deadline(cluster: Cluster, old: workloads.Job | None, new: workloads.J
 
 
 def _put(cluster: Cluster, kind: Kind[objects.Object], name: tuple[str, str], new: Any) -> None:
-    owners, key = cluster.owners, (kind, *name)
+    owners, key = cluster.owners, (kind, shared_text(name[0]), name[1])
     old = owners.known.pop(key, None)
     if new:
-        owners.known[key] = new
+        owners.known[key] = new = _trimmed(new)
     if _essence(old) != _essence(new):
         owners.changed()
         cluster.regroup(owners.readers.get(key, {}).values())

@@ -1,6 +1,6 @@
 """The objects that say what gangs are, and the pods that depend on each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from muster.api import objects
@@ -9,6 +9,9 @@ from muster.api.kinds import Kind
 from muster.cluster.gangs.table import UNHEARD_OF, Lookup, identify
 from muster.cluster.gangs.terms import Marks, Membership, OwnerKey
 from muster.cluster.pods import Pod
+from muster.cluster.sharing import sharer
+
+_shared: Callable[[Membership], Membership] = sharer()
 
 
 class Owners:
@@ -19,15 +22,16 @@ class Owners:
         self.patience = 0.0
         """Seconds for which a new pod waits to hear of its owner. Two watches may deliver in either order."""
         self.readers: dict[OwnerKey, dict[str, Pod]] = {}
-        self._last: tuple[Marks, Membership] | None = None
+        self._last: tuple[Marks, dict[str, str], Membership] | None = None
 
     def changed(self) -> None:
         self._last = None
 
     def identify(self, pod: Pod, now: Instant) -> Membership:
-        if self._last is None or self._last[0] != pod.marks:
-            self._last = pod.marks, identify(Lookup(pod.marks, self.known, self.problems))
-        pod.marks, found = self._last
+        if self._last is None or self._last[:2] != (pod.marks, pod.labels):
+            found = identify(Lookup(pod.marks, pod.labels, self.known, self.problems))
+            self._last = pod.marks, pod.labels, _shared(found)
+        found = self._last[2]
         return found._replace(fault=UNHEARD_OF) if found.patient and now < self.gives_up(pod) else found
 
     def gives_up(self, pod: Pod) -> Instant:

@@ -24,15 +24,22 @@ _TRAINING = {
     (k.api_version, k.name): k for k in (kinds.PYTORCH_JOBS, kinds.TF_JOBS, kinds.MPI_JOBS, kinds.OLD_MPI_JOBS)
 }
 _KUBEFLOW, _JOB_SET, _LWS = "training.kubeflow.org/", "jobset.sigs.k8s.io/", "leaderworkerset.sigs.k8s.io/"
+_KAI_QUEUE = "kai.scheduler/queue"
+OWNER_LABELS = QUEUE_LABEL, _KAI_QUEUE
+"""The labels that are read from an owner. No others are kept."""
 
 
 class Lookup:
     """One pod's view of the owners. It notes what was asked for."""
 
     def __init__(
-        self, marks: Marks, known: Mapping[OwnerKey, Any], problems: Mapping[Kind[objects.Object], str]
+        self,
+        marks: Marks,
+        labels: dict[str, str],
+        known: Mapping[OwnerKey, Any],
+        problems: Mapping[Kind[objects.Object], str],
     ) -> None:
-        self.marks, self.labels, self.notes = marks, marks.labels, marks.notes
+        self.marks, self.labels, self.notes = marks, labels, marks.notes
         self._known, self._problems = known, problems
         self.reads: list[OwnerKey] = []
         self.group = ""
@@ -284,7 +291,7 @@ def _queue(pod: Lookup) -> tuple[str, bool]:
     if own := labels.get(QUEUE_LABEL) or above.get(QUEUE_LABEL):
         return own, False
     # Keys without a domain mean a queue only on pods that are evidently written for that scheduler.
-    kai = above.get("kai.scheduler/queue") or labels.get("kai.scheduler/queue")
+    kai = above.get(_KAI_QUEUE) or labels.get(_KAI_QUEUE)
     kai = kai or (labels.get("project") if pod.marks.scheduler == "kai-scheduler" else "")
     path = labels.get("yunikorn.apache.org/queue") or notes.yunikorn_queue
     path = path or (

@@ -14,10 +14,9 @@ OwnerKey = tuple[Kind[objects.Object], str, str]
 
 
 class Marks(NamedTuple):
-    """All that a pod says about its gang."""
+    """All that a pod says about its gang, besides its labels."""
 
     namespace: str
-    labels: dict[str, str]
     notes: objects.Annotations
     owner: objects.OwnerReference
     scheduler: str
