@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from muster.advice.books import Books
 from muster.api import kinds, objects
-from muster.cluster.pods import GroupKey
+from muster.cluster.pods import GroupKey, seniority
 
 SHORT_NAMES = {
     "po": "pod",
@@ -83,7 +83,7 @@ def resolve(books: Books, namespace: str, text: str, gone: set[str]) -> Subject:
 def group_keys(books: Books, subject: Subject) -> list[GroupKey]:
     """Of its oldest pods first."""
     booked = filter(None, (books.cluster.pods.get(pod.metadata.uid) for pod in subject.pods))
-    keys = [pod.group for pod in sorted(booked, key=lambda pod: pod.seniority) if pod.group]
+    keys = [pod.group for pod in sorted(booked, key=seniority) if pod.group]
     own = GroupKey(subject.namespace, subject.name)
     if not keys and subject.kind != "pod" and own in books.cluster.groups:
         return [own]

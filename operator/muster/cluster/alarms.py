@@ -29,20 +29,24 @@ class Alarms:
         old = self._movable.pop(subject, math.inf)
         if at < math.inf:
             self._movable[subject] = at
-            self.set(at, subject)
-        if old not in (at, math.inf):
-            self._set.discard((old, subject))
-            if len(self._heap) > 2 * len(self._set):
-                self._heap = sorted(each for each in self._heap if (each[0], each[2]) in self._set)
+            if at != old:
+                heapq.heappush(self._heap, (at, next(self._serial), subject))
+        if old not in (at, math.inf) and len(self._heap) > 2 * (len(self._set) + len(self._movable)):
+            self._heap = sorted(each for each in self._heap if self._stands(each[0], each[2]))
+
+    def _stands(self, at: Instant, subject: Subject) -> bool:
+        return self._movable.get(subject) == at or (at, subject) in self._set
 
     @property
     def next(self) -> Instant:
-        while self._heap and (self._heap[0][0], self._heap[0][2]) not in self._set:
+        while self._heap and not self._stands(self._heap[0][0], self._heap[0][2]):
             heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else math.inf
 
     def due(self, now: Instant) -> Iterator[Subject]:
         while self.next <= now:
             at, _, subject = heapq.heappop(self._heap)
-            self._set.remove((at, subject))
+            self._set.discard((at, subject))
+            if self._movable.get(subject) == at:
+                del self._movable[subject]
             yield subject

@@ -124,6 +124,7 @@ class Cluster:
         matches = old.matches if old and same else self.queries.about(pod)
         before = (old.node, old.stated, old.matches) if old else (None, None, None)
         if old:
+            self.tenancy.release(old)
             self.occupancy.hand_over(old, pod)
             self._take_out(old)
         self.pods[pod.uid] = pod
@@ -173,6 +174,7 @@ class Cluster:
         if pod := self.pods.pop(uid, None):
             node = pod.node
             self.ledger.forget(uid)
+            self.tenancy.release(pod)
             self._take_out(pod)
             self.rebook(self.claims.replace(pod, None))
             self.room_freed(node)

@@ -19,6 +19,8 @@ class Feed(NamedTuple):
     """Takes the HTTP status with which an optional kind is unavailable, or 200 once it is listed."""
     awaited: Callable[[], bool] = lambda: False
     """Whether a pod waits for a kind that is unavailable."""
+    has: Callable[[Meta], bool] = lambda _: False
+    """Whether the books hold this very version, as they mostly do when a kind is listed again."""
 
 
 def by_name(meta: Meta) -> str:

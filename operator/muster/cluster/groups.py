@@ -276,7 +276,7 @@ class Group:
                 return
             self._last = pods[0].traits or traits, pods
         pod.traits, pod.peers = self._last
-        if pod.peers[-1].seniority < pod.seniority:
+        if seniority(pod.peers[-1]) < seniority(pod):
             pod.peers.append(pod)
         else:
             insort(pod.peers, pod, key=seniority)
@@ -289,7 +289,7 @@ class Group:
             self._tally(pod.traits, -1)
             self._last = None if self._last and self._last[1] is pods else self._last
         else:
-            del pods[0 if pods[0] is pod else bisect_left(pods, pod.seniority, key=seniority)]
+            del pods[0 if pods[0] is pod else bisect_left(pods, seniority(pod), key=seniority)]
         pod.traits = pod.peers = None
 
     def _tally(self, traits: Traits, delta: int) -> None:

@@ -52,8 +52,17 @@ class Intake:
             ),
             **owner_feeds(cluster),
             **claim_feeds(cluster),
-            kinds.PODS: Feed(lambda meta: meta.uid, self._pod, lambda: cluster.pods),
+            kinds.PODS: Feed(self._pod_key, self._pod, lambda: cluster.pods, has=self._has_pod),
         }
+
+    def _pod_key(self, meta: objects.Meta) -> str:
+        """The string that the books have, so that a listing, which keeps every key, does not hold them all twice."""
+        known = self._cluster.pods.get(meta.uid)
+        return known.uid if known else meta.uid
+
+    def _has_pod(self, meta: objects.Meta) -> bool:
+        known = self._cluster.pods.get(meta.uid)
+        return known is not None and known.resource_version == meta.resource_version != ""
 
     def _pod(self, uid: str, pod: objects.Pod | None) -> None:
         ours = pod is not None and pod.spec.scheduler_name in self._scheduler_names

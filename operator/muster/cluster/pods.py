@@ -9,6 +9,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.api import objects
@@ -28,6 +29,7 @@ _UNMARKED = Marks("", objects.NO_ANNOTATIONS, _NOBODY, "", None, None)
 _NO_MEMBERSHIP = Membership()
 
 _shared_notes: Callable[[objects.Annotations], objects.Annotations] = sharer()
+_shared_second: Callable[[int], int] = sharer()
 _shared_time: Callable[[float], float] = sharer()
 
 
@@ -82,7 +84,7 @@ def _life(max_runtime: str | None, active_deadline: int | None, grace: int, rest
     return Life(limit, active_deadline or math.inf, grace, restart_policy == "Always")
 
 
-class Traits(NamedTuple):
+class Traits(Struct, frozen=True, gc=False):
     """What makes members of a group interchangeable. A group is assessed from these, never pod by pod."""
 
     state: State
@@ -170,7 +172,13 @@ def _marks(said: Marks) -> Marks:
 
 @lru_cache(maxsize=1024)
 def _stamp(read: Stamp) -> Stamp:
-    return replace(read, queue=shared_text(read.queue), priority_class=shared_text(read.priority_class))
+    return replace(
+        read,
+        started=_shared_second(read.started),
+        max_runtime=read.max_runtime and _shared_time(read.max_runtime),
+        queue=shared_text(read.queue),
+        priority_class=shared_text(read.priority_class),
+    )
 
 
 def matters(pod: objects.Pod, ours: bool) -> bool:
@@ -198,6 +206,7 @@ class Pod:
         "matches",
         "membership",
         "name",
+        "name_length",
         "namespace",
         "node",
         "node_name",
@@ -207,7 +216,6 @@ class Pod:
         "peers",
         "ready",
         "resource_version",
-        "seniority",
         "shape",
         "shard",
         "stamp",
@@ -227,8 +235,7 @@ class Pod:
         self.namespace = shared_text(meta.namespace)
         self.resource_version = meta.resource_version
         self.created = _shared_time(meta.creation_timestamp.timestamp())
-        self.seniority = self.created, len(self.name), self.name, self.uid
-        """Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
+        self.name_length = len(self.name)
         self.labels: dict[str, str] = like.labels if like and like.labels == meta.labels else shared_labels(meta.labels)
         owner = _NOBODY
         for reference in meta.owner_references:
@@ -266,7 +273,7 @@ class Pod:
         """None for another scheduler's pod. The books put ours in the groups that their marks name."""
         stamped = read_stamp(self.uid, meta.annotations.stamp) if ours and self.node_name else None
         self.stamp: Stamp | None = _stamp(stamped[0]) if stamped else None
-        self.bound_at = _shared_time(float(stamped[1])) if stamped else self.created
+        self.bound_at = _shared_second(stamped[1]) if stamped else self.created
 
         self.condition: objects.PodCondition | None = None
         self.ready = False
@@ -300,7 +307,8 @@ class Pod:
         return f"<Pod {self.namespace}/{self.name}>"
 
 
-seniority = attrgetter("seniority")
+seniority = attrgetter("created", "name_length", "name", "uid")
+"""Oldest first. Creation times have whole seconds, so within one second `job-2` goes before `job-10`."""
 
 
 def short_id(uid: str) -> str:

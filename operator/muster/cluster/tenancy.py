@@ -64,6 +64,13 @@ class Tenancy:
                 self.notice[row] = eviction_grace(cluster, pod)
         return row
 
+    def release(self, pod: Pod) -> None:
+        """Let go of a pod that has left the books. The next update may never come."""
+        for row in self._rows.get(pod.node.index, ()) if pod.node else ():
+            if self.pods[row] is pod:
+                self.pods[row] = None
+                self.changed.add(self.nodes.item(row))
+
     def reset(self) -> None:
         self.changed.update(self._rows)
 
