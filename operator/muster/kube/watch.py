@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=objects.Object)
 
-PAGE_SIZE = 1000
+PAGE_SIZE = 500
 LONGEST_PAUSE = 5.0
 # After a failure, a resumed watch gets this long to deliver what was missed. After a longer outage it lists again.
 CATCH_UP = 0.5
@@ -176,7 +176,8 @@ class Watch:
             item = self._decode(raw)
         except msgspec.ValidationError as error:  # One odd object must not stop the watch for all.
             return _unreadable(self.kind, raw, error)
-        self._feed.put(self._feed.key(item.metadata), item)
+        if not self._feed.has(item.metadata):
+            self._feed.put(self._feed.key(item.metadata), item)
         return item.metadata
 
     def _opened(self) -> None:
