@@ -90,13 +90,20 @@ class Churn:
             node = self._nodes[(batch.number * 37 + index) % len(self._nodes)]
             self._put(batch.pod(index, int(self.now), large.node_name(node) if batch.sort == large.FOREIGN else ""))
 
+    def end_batches(self, number):
+        for _ in range(number):
+            self._end(self.live.popleft())
+
+    def begin_batches(self, number):
+        for batch in islice(self._batches, number):
+            self.live.append(batch)
+            self._begin(batch)
+
     def replace_batches(self, number, seconds):
         """The oldest end, as many arrive, and Muster acts on that."""
         self.now += seconds
-        for batch in islice(self._batches, number):
-            self._end(self.live.popleft())
-            self.live.append(batch)
-            self._begin(batch)
+        self.end_batches(number)
+        self.begin_batches(number)
         self.cycle()
 
     def replace_node(self):

@@ -4,7 +4,6 @@ Work comes in batches of pods. No batch repeats another's name, label keys, shap
 """
 
 import hashlib
-import uuid
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,12 +15,13 @@ from muster.api.stamp import Stamp, write_stamp
 from tests.support import manifests as m
 
 START = 1_800_000_000
-PODS_PER_NODE, TEAMS = 30, 50
+PODS_PER_NODE, TEAMS = 30, 23
 SIZES = (4, 8, 8, 16, 16, 32, 21)
 MEAN_SIZE = sum(SIZES) // len(SIZES)
 GANG, LONE, JOBS, FOREIGN = "gang", "lone", "jobs", "foreign"
 """An indexed Job that is one gang; pods of one Job that are no gang; a Job for each pod; another scheduler's pods."""
 MIXED = (GANG, FOREIGN, LONE, GANG, FOREIGN)
+_PHASES = "Pending", "Running", "Succeeded"
 _TOLERATIONS = [
     {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
     for key in ("not-ready", "unreachable")
@@ -29,7 +29,7 @@ _TOLERATIONS = [
 
 
 def uid(name):
-    return str(uuid.UUID(bytes=hashlib.sha256(name.encode()).digest()[:16]))
+    return hashlib.sha256(name.encode()).hexdigest()[:36]
 
 
 def _born(name, at=START, **more):
@@ -69,11 +69,19 @@ def teams():
         yield from (each | {"metadata": each["metadata"] | _born(name)} for each in (m.namespace(name), m.queue(name)))
 
 
+def _raw(value):
+    return msgspec.Raw(msgspec.json.encode(value))
+
+
+def _encoded(fields):
+    return {key: _raw(value) for key, value in fields.items()}
+
+
 @lru_cache(maxsize=2)
 def _environment(size):
     """Encoded once. It is most of a pod."""
     variables = [{"name": f"SETTING_{index}", "value": "x" * 64} for index in range(size // 100)]
-    return msgspec.Raw(msgspec.json.encode(variables))
+    return _raw(variables)
 
 
 def _spec(batch):
@@ -134,11 +142,11 @@ def _status(spec):
     }
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=64)
 def _parts(batch):
     status = _status(spec := _spec(batch))
     managed = _managed(controller={"spec": spec}, kubelet={"status": status})
-    return spec, status, msgspec.Raw(msgspec.json.encode(managed))
+    return _encoded(spec), _encoded(status), _raw(managed)
 
 
 class Batch(NamedTuple):
@@ -157,7 +165,7 @@ class Batch(NamedTuple):
 
     @property
     def team(self):
-        return f"team-{self.number // 5 % TEAMS}"
+        return f"team-{self.number % TEAMS}"
 
     @property
     def waits(self):
@@ -204,7 +212,8 @@ class Batch(NamedTuple):
         return {
             "apiVersion": "v1",
             "kind": "Pod",
-            "metadata": metadata | {"managedFields": managed},
+            "metadata": metadata
+            | {"managedFields": managed, "resourceVersion": f"{created}{_PHASES.index(phase) if node else ''}"},
             "spec": spec | {"nodeName": node},
             "status": status | {"phase": phase} if node and phase != "Pending" else {"phase": "Pending"},
         }

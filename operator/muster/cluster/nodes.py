@@ -16,7 +16,7 @@ from muster.api import objects
 from muster.api.names import DEFAULT_POOL
 from muster.api.quantity import Amounts, add, parse_all, round_up
 from muster.cluster.pods import Pod
-from muster.cluster.sharing import shared_labels, shared_text
+from muster.cluster.sharing import shared_text
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -42,7 +42,7 @@ class NodeFacts(NamedTuple):
         amounts = round_up(parse_all(node.status.allocatable))
         allocatable = {shared_text(name): min(amount, CEILING - 1) for name, amount in amounts.items() if amount > 0}
         return cls(
-            shared_labels(node.metadata.labels),
+            {shared_text(key): shared_text(value) for key, value in node.metadata.labels.items()},
             node.spec.taints,
             node.spec.unschedulable,
             allocatable,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from operator import attrgetter
@@ -16,8 +16,9 @@ from muster.api import objects
 from muster.api.duration import parse_lifetime
 from muster.api.stamp import Stamp, read_stamp
 from muster.cluster.gangs.terms import Marks, Membership
+from muster.cluster.labels import Labels
 from muster.cluster.shapes import PodQuery, Shape
-from muster.cluster.sharing import shared_labels, shared_text, sharer
+from muster.cluster.sharing import shared_text, sharer
 
 if TYPE_CHECKING:
     from muster.cluster.nodes import Node
@@ -236,7 +237,8 @@ class Pod:
         self.resource_version = meta.resource_version
         self.created = _shared_time(meta.creation_timestamp.timestamp())
         self.name_length = len(self.name)
-        self.labels: dict[str, str] = like.labels if like and like.labels == meta.labels else shared_labels(meta.labels)
+        labels = Labels(meta.labels)
+        self.labels: Mapping[str, str] = like.labels if like and like.labels == labels else labels
         owner = _NOBODY
         for reference in meta.owner_references:
             owner = reference if reference.controller else owner

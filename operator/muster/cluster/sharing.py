@@ -1,6 +1,6 @@
 """Equal values as one object. The pods of a workload arrive together, and repeat most of what the first one said."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import TypeVar, cast
 
@@ -17,7 +17,3 @@ def sharer(size: int = 1024) -> Callable[[T], T]:
 
 # Not `sys.intern`: Python 3.12 never frees what that has seen.
 shared_text: Callable[[str], str] = sharer(8192)
-
-
-def shared_labels(labels: Mapping[str, str]) -> dict[str, str]:
-    return {shared_text(key): shared_text(value) for key, value in labels.items()}

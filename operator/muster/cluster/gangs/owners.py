@@ -1,6 +1,6 @@
 """The objects that say what gangs are, and the pods that depend on each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from muster.api import objects
@@ -22,7 +22,7 @@ class Owners:
         self.patience = 0.0
         """Seconds for which a new pod waits to hear of its owner. Two watches may deliver in either order."""
         self.readers: dict[OwnerKey, dict[str, Pod]] = {}
-        self._last: tuple[Marks, dict[str, str], Membership] | None = None
+        self._last: tuple[Marks, Mapping[str, str], Membership] | None = None
 
     def changed(self) -> None:
         self._last = None

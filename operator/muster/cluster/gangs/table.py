@@ -35,7 +35,7 @@ class Lookup:
     def __init__(
         self,
         marks: Marks,
-        labels: dict[str, str],
+        labels: Mapping[str, str],
         known: Mapping[OwnerKey, Any],
         problems: Mapping[Kind[objects.Object], str],
     ) -> None:
