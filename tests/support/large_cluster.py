@@ -105,6 +105,7 @@ def _spec(batch):
         ],
         "initContainers": [m.container("fetch", {"cpu": "100m"}, **common)],
         "volumes": volumes,
+        "serviceAccountName": "default",
         "tolerations": _TOLERATIONS,
         "nodeSelector": {"example.com/model": batch.name} if batch.waits else {"kubernetes.io/os": "linux"},
     }
