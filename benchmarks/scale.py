@@ -59,7 +59,7 @@ def _at_rest(pods, workload):
 
 
 def _churning(pods, hours):
-    """Every pod is replaced once an hour, and a node every minute."""
+    """Every pod is replaced once an hour, and a node about every minute."""
     churn, _, _ = _loaded(pods, "mixed")
     readings, step = [], len(churn.live) // 200
     for tick in range(1, 200 * hours + 1):
