@@ -5,6 +5,7 @@ import sys
 
 from benchmarks import (
     backfill,
+    chaos,
     commands,
     dashboard,
     engine,
@@ -46,6 +47,7 @@ BENCHMARKS = {
     "scale-churn": scale.churning,
     "scale-live": scale.live,
     "dashboard": dashboard.measure,
+    "chaos": chaos.live,
 }
 
 # These read public traces, which are not part of the project.

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import math
+import time
 from collections import Counter
+from functools import partial
 
 from muster.api import objects
 from muster.api.kinds import Kind
@@ -33,12 +36,18 @@ def _devices(claim):
     return {"/".join(each[part] for part in ("driver", "pool", "device")) for each in results}
 
 
+def _caps(kind, source):
+    return {} if source is None else source.status["allocatable"] if kind == "node" else source.spec.get("limit", {})
+
+
 def _group(pod):
     return pod.metadata.namespace, pod.metadata.labels.get("muster.dev/pod-group")
 
 
 class Checker:
-    def __init__(self, client):
+    def __init__(self, client, stale_for=0):
+        """A bind may ignore a lower cap or a foreign pod that is less than `stale_for` seconds old."""
+        self._stale_for, self._former_caps, self._foreign, self._unjudged = stale_for, {}, {}, []
         self.broken = []
         self.binds = []
         """Pod names, in the order of their binds."""
@@ -50,9 +59,9 @@ class Checker:
         self._ever_bound = Counter()
         self._minimum = {}
         self.watches = [
-            self._watch(client, "v1", "pods", self._pods, lambda meta: meta.uid, self._pod),
-            self._watch(client, "v1", "nodes", self._nodes),
-            self._watch(client, API_VERSION, "queues", self._queues),
+            self._watch(client, "v1", "pods", self._pods, lambda meta: meta.uid, self._pod, self._judge),
+            self._watch(client, "v1", "nodes", self._nodes, seen=partial(self._cap_changed, "node")),
+            self._watch(client, API_VERSION, "queues", self._queues, seen=partial(self._cap_changed, "queue")),
             self._watch(client, API_VERSION, "podgroups", self._groups, lambda meta: (meta.namespace, meta.name)),
             self._watch(
                 client, "resource.k8s.io/v1", "resourceclaims", self._claims, lambda meta: meta.uid, self._claim
@@ -60,16 +69,40 @@ class Checker:
         ]
 
     @staticmethod
-    def _watch(client, version, plural, store, key=lambda meta: meta.name, seen=lambda old, new: None):
+    def _watch(
+        client, version, plural, store, key=lambda meta: meta.name, seen=lambda old, new: None, listed=lambda: None
+    ):
         def put(name, item):
             seen(store.pop(name, None), item)
             if item:
                 store[name] = item
 
-        return Watch(client, Kind(plural, version, plural, Whole), Feed(key, put, lambda: store))
+        return Watch(client, Kind(plural, version, plural, Whole), Feed(key, put, lambda: store, lambda _: listed()))
 
     async def run(self):
         await asyncio.gather(*(watch.run() for watch in self.watches))
+
+    def _cap_changed(self, kind, old, new):
+        if old and _caps(kind, old) != _caps(kind, new):
+            self._former_caps.setdefault((kind, old.metadata.name), []).append((time.monotonic(), _caps(kind, old)))
+
+    def _judge(self):
+        """The binds that a listing shows are judged once it has also shown what is gone."""
+        since = time.monotonic() - self._stale_for
+        for name, request, accounts in self._unjudged:
+            for kind, owner, total in accounts:
+                caps = [_caps(kind, (self._nodes if kind == "node" else self._queues).get(owner))]
+                caps += [former for until, former in self._former_caps.get((kind, owner), ()) if until > since]
+                unseen = [
+                    _request(self._pods[uid])
+                    for uid, (at, node) in self._foreign.items()
+                    if at > since and (kind, owner) == ("node", node) and uid in self._charges and uid in self._pods
+                ]
+                for resource in request:
+                    cap = max(parse_quantity(each[resource]) if resource in each else math.inf for each in caps)
+                    if total[resource] - sum(each[resource] for each in unseen) > cap:
+                        self.broken.append(f"{name} overcommits {resource} of {kind} {owner}")
+        self._unjudged.clear()
 
     def _claim(self, _old, new):
         """Stricter than the kubelet needs: no two claims may ever hold one device, bound pods or not."""
@@ -99,22 +132,15 @@ class Checker:
         self._charges[new.metadata.uid] = [(total, request) for _, _, total in accounts]
         for _, _, total in accounts:
             total.update(request)
+        if not stamp:
+            self._foreign.setdefault(new.metadata.uid, (time.monotonic(), new.spec["nodeName"]))
         if not stamp or not old or old.spec.get("nodeName"):
             return
 
         self.binds.append(name)
-        for kind, owner, total in accounts:
-            source = (self._nodes if kind == "node" else self._queues).get(owner)
-            caps = (
-                {}
-                if source is None
-                else source.status["allocatable"]
-                if kind == "node"
-                else source.spec.get("limit", {})
-            )
-            for resource in request.keys() & caps.keys():
-                if total[resource] > parse_quantity(caps[resource]):
-                    self.broken.append(f"{name} overcommits {resource} of {kind} {owner}")
+        self._unjudged.append((name, request, accounts))
+        if not self.watches[0].listing:
+            self._judge()
         if _group(new)[1]:
             run = *_group(new), json.loads(stamp)["terms"]["run"]
             self._ever_bound[run] += 1

@@ -1,9 +1,11 @@
 """A proxy in front of the real API server that records requests and injects faults."""
 
 import asyncio
+import contextlib
 import re
 import ssl
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +35,8 @@ class Fault:
     skip: int = 0
     times: float = float("inf")
     hits: int = 0
+    tell: Callable[[], None] = lambda: None
+    """Called at each hit."""
 
 
 class Proxy:
@@ -41,6 +45,8 @@ class Proxy:
         self._port = free_ports(1)[0]
         self.url = f"http://{LOOPBACK}:{self._port}"
         self.requests, self.faults = [], []
+        self.revoked = set()
+        """Authorization headers that get a 401."""
         self._watches = {}
 
     async def start(self):
@@ -75,7 +81,8 @@ class Proxy:
         for response, watch in list(self._watches.items()):
             if watch["plural"] == plural:
                 if expired:
-                    await watch["response"].write(b'{"type":"ERROR","object":{"code":410,"message":"too old"}}\n')
+                    with contextlib.suppress(ConnectionError):
+                        await watch["response"].write(b'{"type":"ERROR","object":{"code":410,"message":"too old"}}\n')
                 watch["transport"].close()
                 self._watches.pop(response, None)
 
@@ -86,6 +93,7 @@ class Proxy:
                     fault.skip -= 1
                 else:
                     fault.hits += 1
+                    fault.tell()
                     return fault
         return Fault("")
 
@@ -93,6 +101,8 @@ class Proxy:
         body = await request.read()
         self.requests.append(Request(time.monotonic(), request.method, request.path_qs))
         fault = self._fault_for(f"{request.method} {request.path_qs}")
+        if request.headers.get("Authorization") in self.revoked:
+            fault = Fault("", status=401)
         await asyncio.sleep(fault.delay)
         if fault.status:
             status = {"kind": "Status", "code": fault.status, "message": fault.message}
@@ -101,14 +111,17 @@ class Proxy:
             )
         if fault.drop != "request":
             headers = {key: request.headers[key] for key in ("Authorization", "Content-Type") if key in request.headers}
-            async with self._http.request(
-                request.method, self._upstream + request.raw_path, data=body or None, headers=headers
-            ) as reply:
-                if not fault.drop:
-                    if request.query.get("watch") and reply.ok:
-                        return await self._stream(request, reply)
-                    return web.Response(status=reply.status, body=await reply.read(), content_type=reply.content_type)
-        request.transport.close()
+            with contextlib.suppress(aiohttp.ClientError):  # The API server is down.
+                async with self._http.request(
+                    request.method, self._upstream + request.raw_path, data=body or None, headers=headers
+                ) as reply:
+                    if not fault.drop:
+                        if request.query.get("watch") and reply.ok:
+                            return await self._stream(request, reply)
+                        body = await reply.read()
+                        return web.Response(status=reply.status, body=body, content_type=reply.content_type)
+        if request.transport:
+            request.transport.close()
         return web.Response()
 
     async def _stream(self, request, reply):

@@ -103,6 +103,11 @@ class Watch:
         self._catching_up: asyncio.TimerHandle | None = None
         self._interrupt: asyncio.Timeout | None = None
 
+    @property
+    def listing(self) -> bool:
+        """Whether objects reach the feed in no particular order."""
+        return not self._version
+
     def list_again(self, unless_since: float) -> None:
         """Be sure of every write before that moment. A watch can lag by any amount, and does not say by how much."""
         if self._listed_at < unless_since and not self._absent:

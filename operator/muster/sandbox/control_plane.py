@@ -12,7 +12,7 @@ import tempfile
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -117,10 +117,19 @@ class ControlPlane:
             "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         ]
         self.servers.insert(0, self.processes.start("kube-apiserver", api_server))
+        self._wait_for_servers()
+        self.kubeconfig = self.write_kubeconfig("admin", self.admin_token)
+
+    def _wait_for_servers(self) -> None:
         self.processes.wait_until(
             lambda: answers(f"{self.server}/readyz", self.admin_token, self.certificate), *self.servers
         )
-        self.kubeconfig = self.write_kubeconfig("admin", self.admin_token)
+
+    def restart(self, name: Literal["kube-apiserver", "etcd"]) -> None:
+        """As after a crash."""
+        index = int(name == "etcd")
+        self.servers[index] = self.processes.restart(self.servers[index])
+        self._wait_for_servers()
 
     def _install(self) -> None:
         root = deploy_root()

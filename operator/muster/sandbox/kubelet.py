@@ -155,7 +155,7 @@ class Kubelet:
                 async with self._slots:
                     await self._client.send(method, path, body, content_type=content_type)
             except ApiError as error:
-                if not 400 <= error.status < 500:
+                if not 400 <= error.status < 500 or error.status == 429:
                     await asyncio.sleep(1)
                     continue
                 if error.status not in (404, 409) and "metadata.uid" not in error.message:

@@ -31,6 +31,7 @@ class Processes:
         self.logs = logs
         self._guard = subprocess.Popen(["sh", "-c", "read _; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0)
         self._children: dict[subprocess.Popen[bytes], str] = {}
+        self._launches: dict[subprocess.Popen[bytes], tuple[Sequence[object], Mapping[str, str] | None]] = {}
 
     def start(
         self, name: str, command: Sequence[object], env: Mapping[str, str] | None = None
@@ -44,8 +45,13 @@ class Processes:
                 env=env,
                 process_group=self._guard.pid,
             )
-        self._children[child] = name
+        self._children[child], self._launches[child] = name, (command, env)
         return child
+
+    def restart(self, child: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:
+        child.kill()
+        child.wait()
+        return self.start(self._children[child], *self._launches[child])
 
     def log(self, name: str) -> str:
         return (self.logs / f"{name}.log").read_text(encoding="utf-8", errors="replace")

@@ -28,7 +28,7 @@ async def insist(client: Client, method: str, path: str, body: object = None, co
         try:
             return msgspec.json.decode(await client.send(method, path, body, content_type=content_type))
         except ApiError as error:
-            if 400 <= error.status < 500:
+            if 400 <= error.status < 500 and error.status != 429:
                 if error.status not in (404, 409):
                     log.warning("The sandbox could not %s %s: %s", method, path, error)
                 return None

@@ -1,0 +1,34 @@
+"""Seeded faults, on the real control plane and against the engine alone."""
+
+import os
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from tests.support import chaos
+
+FAULTS = 200
+
+
+def _seeds(usual):
+    return [int(each) for each in os.environ.get("SEEDS", "").split()] or usual
+
+
+def _live(seed):
+    logs = Path(tempfile.mkdtemp(prefix=f"muster-chaos-{seed}-"))
+    outcome = chaos.run(seed, FAULTS, logs)
+    print(
+        f"seed {seed}: {FAULTS} faults in {outcome.seconds:.0f} s; {outcome.binds} binds, {outcome.evictions} evictions,"
+        f" {outcome.jobs} jobs finished; {outcome.recovery:.0f} s to recover; logs in {logs}",
+        *(f"  FAILED: {problem}" for problem in outcome.problems),
+        sep="\n",
+        flush=True,
+    )
+    return not outcome.problems
+
+
+def live():
+    with ProcessPoolExecutor(int(os.environ.get("AT_ONCE", os.cpu_count()))) as pool:
+        if not all(list(pool.map(_live, _seeds(range(1, 6))))):
+            sys.exit("The chaos run failed.")
