@@ -43,7 +43,7 @@ async def _failure(response: aiohttp.ClientResponse) -> ApiError:
 
 
 def _no_reply(error: Exception) -> ApiError:
-    return ApiError(NO_REPLY, f"no reply from the API server: {error or 'timed out'}")
+    return ApiError(NO_REPLY, f"no reply from the API server: {str(error) or 'timed out'}")
 
 
 @cache

@@ -55,7 +55,7 @@ class Lease:
                     return False
         except (ApiError, TimeoutError) as error:
             if not isinstance(error, ApiError) or error.status != 409:
-                log.warning("Cannot update the Lease %s: %s", self.name, error or "timed out")
+                log.warning("Cannot update the Lease %s: %s", self.name, str(error) or "timed out")
             return False
         if not self.held:
             self.acquired_at = time.monotonic()

@@ -25,8 +25,16 @@ class _Json(logging.Formatter):
         ).decode()
 
 
+def _without_kopfs_traceback(record: logging.LogRecord) -> bool:
+    """For kopf, a watch that fails is a crash. What one of our handlers raises keeps its traceback."""
+    if record.name.startswith("kopf._"):
+        record.exc_info = None
+    return True
+
+
 def set_up(style: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if style == "json" else _Text("%(asctime)s %(levelname)s %(message)s"))
+    handler.addFilter(_without_kopfs_traceback)
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("muster").setLevel(logging.INFO)

@@ -5,8 +5,10 @@ write to a thousand queues comes back as one.
 """
 
 import asyncio
+import contextlib
 import itertools
 import logging
+import signal
 import time
 from typing import Any
 
@@ -25,6 +27,8 @@ from muster.service.scheduler import Options, Scheduler
 
 log = logging.getLogger(__name__)
 
+RESTART_AFTER = 1.0
+
 
 def _settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
@@ -34,6 +38,7 @@ def _settings() -> kopf.OperatorSettings:
     settings.persistence.finalizer = f"{GROUP}/unused"
     settings.networking.error_backoffs = itertools.repeat(2.0)  # Outlast an outage, as the other watches do.
     settings.queueing.exit_timeout = 0.1
+    settings.process.ultimate_exiting_timeout = None  # Or it would kill the process some time after a failure.
     return settings
 
 
@@ -63,13 +68,18 @@ async def _reconcile_policy(scheduler: Scheduler, name: str, generation: int) ->
         await asyncio.sleep(0.25)
 
 
-def _registry(scheduler: Scheduler, credentials: Credentials, running: asyncio.Task[None]) -> kopf.OperatorRegistry:
+def _registry(scheduler: Scheduler, credentials: Credentials) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
     @kopf.on.startup(registry=registry)
     async def wait_for_crds(**_: Any) -> None:
         """kopf looks for its resources only once, after this."""
-        while not scheduler.current:
+        while True:
+            if scheduler.current:
+                with contextlib.suppress(ApiError):  # The scheduler may not have heard yet that they are gone.
+                    await scheduler.client.send("GET", POLICIES.path(), query={"limit": "1"})
+                    return
+                await asyncio.sleep(RESTART_AFTER)
             await asyncio.sleep(0.05)
 
     @kopf.on.login(registry=registry)
@@ -81,12 +91,26 @@ def _registry(scheduler: Scheduler, credentials: Credentials, running: asyncio.T
         if name and event["type"] != "DELETED":
             await _reconcile_policy(scheduler, name, kopf.Body(event["object"]).metadata["generation"])
 
-    @kopf.on.cleanup(registry=registry)
-    async def finish_binds(**_: Any) -> None:
-        scheduler.stop()
-        await asyncio.wait([running])
-
     return registry
+
+
+async def _operate(scheduler: Scheduler, credentials: Credentials, running: asyncio.Task[None]) -> None:
+    """Until the scheduler ends. kopf stops when its watch gets a 404 or an error event, and is then started again.
+
+    `kopf.operator` would take every other task of the process down with it.
+    """
+    while not running.done():
+        registry = _registry(scheduler, credentials)
+        tasks = await kopf.spawn_tasks(registry=registry, settings=_settings(), clusterwide=True, standalone=True)
+        for each in (signal.SIGTERM, signal.SIGINT):  # In place of the handlers that kopf has just set.
+            asyncio.get_running_loop().add_signal_handler(each, scheduler.stop)
+        try:
+            await asyncio.wait([running, *tasks], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.wait([running], timeout=RESTART_AFTER)
 
 
 async def serve(options: Options) -> None:
@@ -103,13 +127,8 @@ async def serve(options: Options) -> None:
             await server.setup()
             await web.TCPSite(server, *address).start()
         running = asyncio.create_task(scheduler.run())
-        ended = asyncio.Event()
-        running.add_done_callback(lambda _: ended.set())
-        registry = _registry(scheduler, credentials, running)
         try:
-            await kopf.operator(
-                registry=registry, settings=_settings(), clusterwide=True, standalone=True, stop_flag=ended
-            )
+            await _operate(scheduler, credentials, running)
         finally:
             scheduler.stop()
             await asyncio.wait([running])
