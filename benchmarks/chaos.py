@@ -1,5 +1,6 @@
 """Seeded faults, on the real control plane and against the engine alone."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -17,10 +18,12 @@ def _seeds(usual):
 
 def _live(seed):
     logs = Path(tempfile.mkdtemp(prefix=f"muster-chaos-{seed}-"))
+    logging.basicConfig(filename=logs / "harness.log", force=True)
     outcome = chaos.run(seed, FAULTS, logs)
     print(
-        f"seed {seed}: {FAULTS} faults in {outcome.seconds:.0f} s; {outcome.binds} binds, {outcome.evictions} evictions,"
-        f" {outcome.jobs} jobs finished; {outcome.recovery:.0f} s to recover; logs in {logs}",
+        f"seed {seed}: {FAULTS} faults in {outcome.seconds:.0f} s; {outcome.binds} binds,"
+        f" {outcome.evictions} evictions, {outcome.jobs} jobs finished; {outcome.recovery:.0f} s to recover",
+        f"  logs: {logs}",
         *(f"  FAILED: {problem}" for problem in outcome.problems),
         sep="\n",
         flush=True,

@@ -80,7 +80,9 @@ class Chaos:
 
     def __init__(self, plane, session, seed):
         self.plane, self.client, self.token = plane, session.client, plane.muster_token
-        self.work, self.outcome = plan.Work(seed), Outcome(seed)
+        owner = claims.manifest("v1", "ConfigMap", plan.CONTROLLER, "default")
+        self.work = plan.Work(seed, session.send("POST", collection(owner), owner)["metadata"]["uid"])
+        self.outcome = Outcome(seed)
         self.checker = Checker(self.client, stale_for=STALE_FOR)
         self.replicas = [Replica(plane, f"muster-{index}") for index in range(2)]
         self.turn = defaultdict(asyncio.Lock)
@@ -109,7 +111,7 @@ class Chaos:
             replica.process.kill()
             await replica.proxy.stop()
             log = self.plane.processes.log(replica.name)
-            outcome.problems += re.findall(r"^.*(?=\nTraceback)|The audit found.*", log, re.MULTILINE)
+            outcome.problems += re.findall(r"^.+(?=\nTraceback)|The audit found.*", log, re.MULTILINE)
         outcome.binds, outcome.evictions = len(self.checker.binds), len(self.checker.evicted)
         outcome.jobs = self.work.finished
         return outcome
@@ -233,7 +235,7 @@ class Chaos:
                 replica.process.kill()
             replica.start()
 
-    async def terminate(self, dice):
+    async def shut_down(self, dice):
         await self.kill(dice, signal.SIGTERM)
 
     async def freeze(self, dice):
@@ -247,7 +249,9 @@ class Chaos:
         await self.target(dice).proxy.end_watches(dice.choice(WATCHED))
 
     async def expire_watch(self, dice):
-        await self.target(dice).proxy.end_watches(dice.choice(WATCHED), expired=True)
+        await self.target(dice).proxy.end_watches(
+            dice.choice(WATCHED), expired=True, status=dice.choice([410, 410, 500])
+        )
 
     async def hang_watch(self, dice):
         self.target(dice).proxy.hang(dice.choice(WATCHED))

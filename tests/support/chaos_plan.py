@@ -8,10 +8,9 @@ from muster.api.names import RUN_FOR_ANNOTATION
 from tests.support import claims
 from tests.support import manifests as m
 
-COMMON = (
-    *("kill", "freeze", "terminate"),
-    *("drop_watch", "hang_watch", "expire_watch"),
-    *("lose_replies", "lose_requests", "throttle", "fail", "rotate_token", "revoke_rights"),
+OUTAGES = ("kill", "freeze", "shut_down", "throttle", "fail", "revoke_rights")
+UPSETS = (
+    *("drop_watch", "hang_watch", "expire_watch", "lose_replies", "lose_requests", "rotate_token"),
     *("remove_node", "shrink_node", "cordon_node", "foreign_pod"),
     *("edit_queue", "delete_queue", "edit_policy", "delete_policy"),
 )
@@ -27,13 +26,16 @@ QUEUES = {
 POLICY = m.policy(reservation={"after": "2s"})
 PRIORITIES = {"low": 10, "high": 100}
 JOBS_AT_ONCE = 8
+CONTROLLER = "work"
+"""The ConfigMap that stands for the owner of the pods."""
 
 
 def faults(seed, number):
-    """Every common kind comes once in each round. The rare ones come once in a run of 100 or more."""
+    """The first 20 are one of each kind. The rare ones come once in a run of 100 or more."""
     dice, kinds = random.Random(seed), []
     while len(kinds) < number:
-        kinds += dice.sample(COMMON, len(COMMON))
+        deck = OUTAGES + UPSETS * (2 if kinds else 1)  # With more outages, Muster would hardly ever be at work.
+        kinds += dice.sample(deck, len(deck))
     for kind in RARE if number >= 100 else ():
         kinds.insert(dice.randrange(number - len(RARE)), kind)
     return [(kind, random.Random(dice.random())) for kind in kinds[:number]]
@@ -76,7 +78,8 @@ class Work:
     Every job ends, and fits the cluster and its queue. So once the faults are over, all of them must run.
     """
 
-    def __init__(self, seed):
+    def __init__(self, seed, uid=CONTROLLER):
+        self._owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": CONTROLLER, "uid": uid, "controller": True}
         self.jobs, self.finished, self.open = {}, 0, True
         self._dice, self._serial = random.Random(seed), count()
 
@@ -109,12 +112,18 @@ class Work:
                 self.finished += 1
                 del self.jobs[name]
                 continue
-            failed = [pod for pod in own if phase(pod) == "Failed"]
-            delete += failed
-            create += [] if name in others else job.needs
-            missing = job.size - len(own) + len(failed)
-            create += [m.pod(f"{name}-{next(self._serial)}", **job.fields) for _ in range(missing)]
+            lost = [pod for pod in own if phase(pod) == "Failed"]
+            if job.needs and name not in others:  # A new PodGroup starts afresh.
+                create += job.needs
+                lost = [pod for pod in own if pod["spec"].get("nodeName")]
+            delete += lost
+            create += [self._pod(name) for _ in range(job.size - len(own) + len(lost))]
         return create, delete
+
+    def _pod(self, job):
+        pod = m.pod(f"{job}-{next(self._serial)}", **self.jobs[job].fields)
+        pod["metadata"]["ownerReferences"] = [self._owner]
+        return pod
 
     @staticmethod
     def _pods(name, pods):

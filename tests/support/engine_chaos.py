@@ -245,7 +245,7 @@ class EngineChaos(World):
     def kill(self, dice):
         self.writes_left = dice.randrange(4)
 
-    def terminate(self, _):
+    def shut_down(self, _):
         self.restart()
 
     def freeze(self, dice):

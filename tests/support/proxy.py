@@ -77,12 +77,13 @@ class Proxy:
         for watch in list(self._watches.values()):
             watch["hung"] |= watch["plural"] == plural
 
-    async def end_watches(self, plural, expired=False):
+    async def end_watches(self, plural, expired=False, status=410):
         for response, watch in list(self._watches.items()):
             if watch["plural"] == plural:
                 if expired:
+                    event = b'{"type":"ERROR","object":{"code":%d,"message":"injected fault"}}\n' % status
                     with contextlib.suppress(ConnectionError):
-                        await watch["response"].write(b'{"type":"ERROR","object":{"code":410,"message":"too old"}}\n')
+                        await watch["response"].write(event)
                 watch["transport"].close()
                 self._watches.pop(response, None)
 

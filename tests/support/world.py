@@ -230,9 +230,8 @@ class World:
             if group.resource and (status := group_status(group, story.wait, story.position, self.now)):
                 self._store_status("PodGroup", group.key.name, status)
         cluster.settle(self.now)
-        for kind, name in list(self.objects):
-            if kind == "Queue":
-                self._store_status(kind, name, self.queue_status(name))
+        for name in [queue.name for queue in cluster.queues.by_name.values() if queue.resource]:
+            self._store_status("Queue", name, self.queue_status(name))
         cluster.settle(self.now)
 
     def _store_status(self, kind, name, status):
