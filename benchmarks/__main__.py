@@ -48,6 +48,7 @@ BENCHMARKS = {
     "scale-live": scale.live,
     "dashboard": dashboard.measure,
     "chaos": chaos.live,
+    "engine-chaos": chaos.engine,
 }
 
 # These read public traces, which are not part of the project.

@@ -31,12 +31,12 @@ CONTROLLER = "work"
 
 
 def faults(seed, number):
-    """The first 20 are one of each kind. The rare ones come once in a run of 100 or more."""
+    """A run of 20 has one of each common kind. A run of 40 or more has one of each rare kind too."""
     dice, kinds = random.Random(seed), []
     while len(kinds) < number:
         deck = OUTAGES + UPSETS * (2 if kinds else 1)  # With more outages, Muster would hardly ever be at work.
         kinds += dice.sample(deck, len(deck))
-    for kind in RARE if number >= 100 else ():
+    for kind in RARE if number >= 40 else ():
         kinds.insert(dice.randrange(number - len(RARE)), kind)
     return [(kind, random.Random(dice.random())) for kind in kinds[:number]]
 
@@ -60,6 +60,10 @@ def phase(pod):
     return pod.get("status", {}).get("phase", "Pending")
 
 
+def _names(pods, *phases):
+    return {pod["metadata"]["name"] for pod in pods if phase(pod) in phases}
+
+
 def is_running(pod):
     return phase(pod) == "Running" and "deletionTimestamp" not in pod["metadata"]
 
@@ -70,6 +74,7 @@ class Job:
     fields: dict
     needs: list = field(default_factory=list)
     """Its PodGroup or its volume claim."""
+    succeeded: set = field(default_factory=set)
 
 
 class Work:
@@ -107,7 +112,8 @@ class Work:
         create, delete = [], []
         for name, job in list(self.jobs.items()):
             own = self._pods(name, pods)
-            if sum(phase(pod) == "Succeeded" for pod in own) >= job.size:
+            job.succeeded |= _names(own, "Succeeded")
+            if len(job.succeeded) >= job.size:
                 delete += [*own, *job.needs]
                 self.finished += 1
                 del self.jobs[name]
@@ -116,8 +122,10 @@ class Work:
             if job.needs and name not in others:  # A new PodGroup starts afresh.
                 create += job.needs
                 lost = [pod for pod in own if pod["spec"].get("nodeName")]
+                job.succeeded.clear()
             delete += lost
-            create += [self._pod(name) for _ in range(job.size - len(own) + len(lost))]
+            live = sum(phase(pod) != "Succeeded" and pod not in lost for pod in own)
+            create += [self._pod(name) for _ in range(job.size - len(job.succeeded) - live)]
         return create, delete
 
     def _pod(self, job):
@@ -135,5 +143,5 @@ class Work:
         return [
             name
             for name, job in self.jobs.items()
-            if sum(phase(pod) in ("Running", "Succeeded") for pod in self._pods(name, pods)) < job.size
+            if len(job.succeeded.union(_names(self._pods(name, pods), "Running", "Succeeded"))) < job.size
         ]

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 
 from muster.api.names import SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
@@ -43,6 +43,7 @@ class EngineChaos(World):
     def __init__(self, seed):
         self.seen, self.late, self.lost_binds = {}, {}, []
         self.writes_left = self.bind_fault = None
+        self.successes = defaultdict(set)
         self.work, self.undo, self.busy, self.ends = plan.Work(seed), [], set(), {}
         super().__init__()
         self.apply(plan.POLICY, *plan.QUEUES.values(), *plan.NODES.values(), claims.storage_class("standard"))
@@ -61,6 +62,8 @@ class EngineChaos(World):
 
     def deliver(self, manifest, gone):
         self.seen[key := (manifest["kind"], manifest["metadata"]["name"])] = manifest
+        if manifest["kind"] == "Pod" and plan.phase(manifest) == "Succeeded":
+            self.successes[label(manifest, "pod-group")].add(key[1])
         if gone:
             del self.seen[key]
         super()._send(manifest, gone)
@@ -155,8 +158,9 @@ class EngineChaos(World):
                 assert zone == node["metadata"]["labels"][m.ZONE], "the volume is out of reach"
             if group := label(pod, "pod-group"):
                 members = [each for each in self.all("Pod", seen) if label(each, "pod-group") == group]
-                placed = sum(each["metadata"]["name"] in places or plan.phase(each) == "Succeeded" for each in members)
-                assert placed >= self.minimum(group), "a gang starts without its minimum"
+                placed = {each["metadata"]["name"] for each in members} & places.keys()
+                placed |= self.successes[group]
+                assert len(placed) >= self.minimum(group), "a gang starts without its minimum"
 
     def minimum(self, group):
         return self.seen["PodGroup", group]["spec"]["minMember"]
