@@ -60,6 +60,10 @@ def phase(pod):
     return pod.get("status", {}).get("phase", "Pending")
 
 
+def _job(pod):
+    return pod["metadata"].get("labels", {}).get("job")
+
+
 def _names(pods, *phases):
     return {pod["metadata"]["name"] for pod in pods if phase(pod) in phases}
 
@@ -74,6 +78,7 @@ class Job:
     fields: dict
     needs: list = field(default_factory=list)
     """Its PodGroup or its volume claim."""
+    begun: bool = False
     succeeded: set = field(default_factory=set)
 
 
@@ -109,20 +114,19 @@ class Work:
         """What to create and what to delete, given the pods and the names of the PodGroups and claims."""
         while self.open and len(self.jobs) < JOBS_AT_ONCE:
             self._submit()
-        create, delete = [], []
+        create = []
+        delete = [pod for pod in pods if _job(pod) and _job(pod) not in self.jobs]
         for name, job in list(self.jobs.items()):
             own = self._pods(name, pods)
             job.succeeded |= _names(own, "Succeeded")
-            if len(job.succeeded) >= job.size:
+            done, job.begun = len(job.succeeded) >= job.size, job.begun or name in others
+            if done or (job.begun and name not in others):  # Its PodGroup went with the CRDs.
                 delete += [*own, *job.needs]
-                self.finished += 1
+                self.finished += done
                 del self.jobs[name]
                 continue
             lost = [pod for pod in own if phase(pod) == "Failed"]
-            if job.needs and name not in others:  # A new PodGroup starts afresh.
-                create += job.needs
-                lost = [pod for pod in own if pod["spec"].get("nodeName")]
-                job.succeeded.clear()
+            create += [] if job.begun else job.needs
             delete += lost
             live = sum(phase(pod) != "Succeeded" and pod not in lost for pod in own)
             create += [self._pod(name) for _ in range(job.size - len(job.succeeded) - live)]
@@ -135,7 +139,7 @@ class Work:
 
     @staticmethod
     def _pods(name, pods):
-        own = [pod for pod in pods if pod["metadata"].get("labels", {}).get("job") == name]
+        own = [pod for pod in pods if _job(pod) == name]
         return [pod for pod in own if "deletionTimestamp" not in pod["metadata"]]
 
     def waiting(self, pods):
