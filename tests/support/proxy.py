@@ -21,7 +21,7 @@ class Request(NamedTuple):
     url: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Fault:
     """What happens to requests whose "METHOD url" matches the pattern."""
 
