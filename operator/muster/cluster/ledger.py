@@ -32,6 +32,8 @@ class Promise(NamedTuple):
     expires: Instant | None = None
     batch: tuple[str, ...] = ()
     """While claims are prepared: the pods that are bound together with this one, or not at all."""
+    settings: int = 0
+    """The version of the queues and policies under which it was made."""
 
 
 class Refusal(NamedTuple):
