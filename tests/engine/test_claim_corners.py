@@ -111,3 +111,15 @@ def test_a_negative_namespace_selector_leaves_those_namespaces_out(world, team, 
     world.lone("p", affinity=m.apart_from({"app": "a"}, namespaceSelector=others))
     world.settle()
     assert world.bound("p") == bound
+
+
+@pytest.mark.parametrize(("limit", "bound"), [(4, 0), (8, 1)])
+def test_a_limit_that_falls_while_a_volume_is_made_is_heeded(world, limit, bound):
+    nodes_in(world, "a")
+    world.apply(m.queue("default", limit={m.GPU: 16}), c.volume_claim("data"))
+    world.lone("p", gpus=8, volumes=c.mounts("data"))
+    world.settle()
+    assert selected(world, "data") == "n1"
+    world.apply(m.queue("default", limit={m.GPU: limit}))
+    provide(world, "data")
+    assert world.bound("p") == bound

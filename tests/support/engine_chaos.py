@@ -87,7 +87,8 @@ class EngineChaos(World):
     # Muster's writes
 
     def edit(self, kind, name, **parts):
-        if (kind, name) in self.objects:
+        """A write to what is gone is refused, and so is one to a claim that was bound meanwhile."""
+        if (kind, name) in self.objects and "volumeName" not in self.objects[kind, name].get("spec", ()):
             super().edit(kind, name, **parts)
 
     def write(self):

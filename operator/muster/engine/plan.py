@@ -162,7 +162,8 @@ class Plan:
                 short_id(pods[0].uid) if pods else "", max(int(self.now), run.started + 1 if run else 0)
             )
         batch = tuple(pod.uid for pod in pods) if stage is Stage.PREPARE else ()
-        promises = {pod: Promise(group.key, pod.node.name, stage, stamp, expires, batch) for pod in pods if pod.node}
+        terms = stage, stamp, expires, batch, self.cluster.queues.version
+        promises = {pod: Promise(group.key, pod.node.name, *terms) for pod in pods if pod.node}
         self.cluster.promise(group, promises)
         self.cluster.settle(self.now)
 

@@ -43,6 +43,8 @@ def _is_off(plan: Plan, group: Group, pods: list[Pod], ready: bool) -> bool:
         return True
     if promise.stamp.queue != group.queue or any(pod.uid in cluster.ledger.spoiled for pod in pods):
         return True
+    if ready and promise.settings != cluster.queues.version:  # A limit may have fallen, or a grant been taken back.
+        return True
     if ready:  # A provisioner may have put a volume elsewhere.
         return not all(pod.node and eligible(cluster, pod)[pod.node.index] for pod in pods)
     return plan.now >= (promise.expires or 0)
