@@ -1,4 +1,4 @@
-"""The kopf operator: it runs the process, and reconciles the status of each SchedulingPolicy.
+"""The process, and the kopf operator in it that reconciles the status of each SchedulingPolicy.
 
 Other kinds go through `kube.watch`, Queues included: kopf spends about a millisecond on an event, and every status
 write to a thousand queues comes back as one.
