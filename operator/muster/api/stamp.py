@@ -17,6 +17,9 @@ class Stamp(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     max_runtime: float | None = None
     timed_from: int = 0
     """If later than `started`: the run had stopped, and has been taken up again."""
+    members: int = 0
+    """If more than `size`: the pods that the run had yet to finish, so that a new leader can tell them from a next
+    wave."""
 
 
 class _Written(msgspec.Struct, gc=False):

@@ -93,15 +93,19 @@ def _from_pods(group: Group, stamp: Stamp) -> Run:
         stamp.preemptible,
         Minimum(stamp.size, stamp.roles),
     )
+    # A next wave is created after a success, which is after that pod's bind.
+    successes = [pod.bound_at for pod in group.pods(State.SUCCEEDED) if pod.stamp and pod.stamp.run == run.id]
+    before = max(stamp.started, min(successes, default=math.inf if stamp.run else 0))
     for traits, pods in group.members.items():
         ours = traits.stamp.run == run.id if traits.stamp else traits.state in ACTIVE
         if ours and traits.state in (*ACTIVE, State.SUCCEEDED):
             run.expected += len(pods)
             run.owners.add(traits.owner)
-        elif traits.state in UNPLACED and (early := sum(pod.created < stamp.started for pod in pods)):
+        elif traits.state in UNPLACED and (early := sum(pod.created < before for pod in pods)):
             run.expected += early
             run.owners.add(traits.owner)
-    run.expected = max(run.expected, stamp.size)
+    stamped = (traits.stamp.members for traits in group.members if traits.stamp and traits.stamp.run == run.id)
+    run.expected = max(run.expected, stamp.size, *stamped)
     return run
 
 

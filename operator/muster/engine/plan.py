@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from muster.api.duration import Instant
 from muster.api.names import DEFAULT_POOL
@@ -19,7 +20,7 @@ from muster.cluster.cluster import Cluster
 from muster.cluster.groups import Group, Purpose, Route
 from muster.cluster.ledger import Promise, Stage
 from muster.cluster.nodes import NOTHING, Counts, Mask, Node
-from muster.cluster.pods import Pod, short_id
+from muster.cluster.pods import UNPLACED, Pod, short_id
 from muster.cluster.queues import Queue, Terms
 from muster.engine.decisions import Bind, Prepare
 from muster.engine.ranking import Ranking
@@ -155,12 +156,15 @@ class Plan:
         run = group.run
         if run and run.started and group.step.purpose is not Purpose.START:
             stamp = group.stamp(run.id, run.started) if group.step.purpose is Purpose.GROW else run.stamp
-            stamp = lifetimes.carried_on(group, stamp, self.now)
+            stamp, members = lifetimes.carried_on(group, stamp, self.now), run.expected
         else:
+            members = group.count(*UNPLACED)
             # A later run must never seem the older one, even if it starts within the second or the clock steps back.
             stamp = group.stamp(
                 short_id(pods[0].uid) if pods else "", max(int(self.now), run.started + 1 if run else 0)
             )
+        if members > stamp.size:
+            stamp = replace(stamp, members=members)
         batch = tuple(pod.uid for pod in pods) if stage is Stage.PREPARE else ()
         terms = stage, stamp, expires, batch, self.cluster.queues.version
         promises = {pod: Promise(group.key, pod.node.name, *terms) for pod in pods if pod.node}
