@@ -47,8 +47,6 @@ BENCHMARKS = {
     "scale-churn": scale.churning,
     "scale-live": scale.live,
     "dashboard": dashboard.measure,
-    "chaos": chaos.live,
-    "engine-chaos": chaos.engine,
 }
 
 # These read public traces, which are not part of the project.
@@ -56,6 +54,9 @@ if TRACES := os.environ.get("TRACES"):
     BENCHMARKS["packing"] = lambda: packing.race(TRACES)
     BENCHMARKS["backfill"] = lambda: backfill.compare(TRACES)
     BENCHMARKS["simulator"] = lambda: backfill.whole_trace(TRACES)
+
+# Last, since a failed seed ends the run.
+BENCHMARKS |= {"engine-chaos": chaos.engine, "chaos": chaos.live}
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"No benchmark is named {', '.join(sorted(unknown))}. There are: {', '.join(BENCHMARKS)}.")
