@@ -104,9 +104,12 @@ def test_only_the_leader_writes_and_it_stops_at_its_deadline(live):
     live.nodes(1)
     first = live.start()
     second = live.start()
-    assert ["\nmuster_leader 1.0" in live.http(each, "/metrics")[1] for each in (first, second)] == [True, False]
+    assert ['muster_leader{shard="main"} 1.0' in live.http(each, "/metrics")[1] for each in (first, second)] == [
+        True,
+        False,
+    ]
     live.proxy.inject("/leases", status=500)
-    eventually(lambda: "\nmuster_leader 0.0" in live.http(first, "/metrics")[1])
+    eventually(lambda: 'muster_leader{shard="main"} 0.0' in live.http(first, "/metrics")[1])
     live.create(m.pod("p"), m.queue("q"))
     time.sleep(2)
     assert live.proxy.writes() == []

@@ -21,8 +21,7 @@ def holders(live):
 
 
 def led(live, replica):
-    found = re.search(r"\nmuster_leader (\d+)", live.http(replica, "/metrics")[1])
-    return int(found[1]) if found else 0
+    return len(re.findall(r"\nmuster_leader\S+ 1", live.http(replica, "/metrics")[1]))
 
 
 def spread(live, replicas, counts):

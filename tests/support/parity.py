@@ -90,7 +90,9 @@ class Oracle:
         """What the API server held, by collection, and for each probe its nodes and kube-scheduler's words."""
         session = self._session
         session.wait(self._create(case))
-        held = {kind.path(): session.send("GET", kind.path())["items"] for kind in Intake(Cluster()).feeds}
+        held = {
+            kind.path(): session.send("GET", kind.path())["items"] for kind in Intake(Cluster()).feeds if not kind.owner
+        }
         # A new process has listed every kind before it starts. One that watches could lag on any of them.
         scheduler = self._plane.start_kube_scheduler(
             extenders=[{"urlPrefix": f"http://{LOOPBACK}:{self._port}", "filterVerb": "f", "nodeCacheCapable": True}],
@@ -125,7 +127,7 @@ class Engine:
         for kind, feed in Intake(self.cluster).feeds.items():
             if kind.name == "Pod":
                 self._pods = kind, feed
-            for item in held[kind.path()]:
+            for item in held.get(kind.path(), ()):
                 if kind.name == "Pod" and item["metadata"]["name"] in probes:
                     self.probes[item["metadata"]["name"]] = item
                 else:
