@@ -77,7 +77,7 @@ def nodes_by_cause(plan: Plan, step: Step) -> list[Cause]:
 
 def why_no_preemption(plan: Plan, group: Group, step: Step) -> str:
     nodes, queue, settings = plan.cluster.nodes, plan.cluster.queues.named(group.queue), plan.pool.spec.preemption
-    if most_that_fit(plan, step, plan.territory, {r: nodes.allocatable(r) for r in nodes.free}) < step.need.size:
+    if most_that_fit(plan, step, plan.territory, nodes.when_empty) < step.need.size:
         return "It would not fit even if every node that it may use were empty."
     asked = quota.total_request(choose(step.need, step.asks, {}))
     if any(asked.get(cap.resource, 0) - cap.away > cap.limit for cap in quota.caps(plan, group)):

@@ -13,13 +13,12 @@ from muster.api.reasons import Reason, Wait, plural
 from muster.cluster import access, lifetimes, runs, timeouts
 from muster.cluster.gangs.derive import derive
 from muster.cluster.groups import ONE, Ask, Charge, Group, Layout, Minimum, Purpose, Step
-from muster.cluster.pods import ACTIVE, UNPLACED, Pod, State, Traits, seniority
+from muster.cluster.pods import ACTIVE, LIVE, UNPLACED, Pod, State, Traits, seniority
 from muster.cluster.queues import ENDLESS, HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
 
 if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
 
-_LIVE = (*UNPLACED, *ACTIVE)
 _stamp = attrgetter("stamp")
 _READY = Wait(Reason.WAITING_FOR_VOLUMES, "Its claims are ready, and it is about to be bound.")
 
@@ -106,7 +105,7 @@ def _set_terms(cluster: Cluster, group: Group) -> Wait | None:
     labels: set[str] = set()
     stated, top, may_preempt, unstamped = None, None, True, False
     for traits in group.members:
-        if traits.state in _LIVE or not (group.active or group.unplaced):
+        if traits.state in LIVE or not (group.active or group.unplaced):
             shape = traits.shape
             if traits.queue_label and (not traits.soft or _exists(cluster, traits.queue_label)):
                 labels.add(traits.queue_label)

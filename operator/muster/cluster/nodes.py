@@ -244,6 +244,11 @@ class Nodes:
         return self.memo(("allocatable", resource), compute)
 
     @property
+    def when_empty(self) -> dict[str, Counts]:
+        """The rows of `free` as they would be with no pods."""
+        return {resource: self.allocatable(resource) for resource in self.free}
+
+    @property
     def largest(self) -> Amounts:
         """The most that one node offers of each resource."""
         return self.memo("largest", lambda: {each: int(self.allocatable(each).max()) for each in self.free})

@@ -55,6 +55,7 @@ class State(IntEnum):
 
 UNPLACED = (State.WAITING, State.GATED, State.FAULTY, State.REFUSED, State.PREPARING)
 ACTIVE = (State.BINDING, State.BOUND)
+LIVE = (*UNPLACED, *ACTIVE)
 
 
 class GroupKey(NamedTuple):

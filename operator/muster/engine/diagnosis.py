@@ -55,7 +55,7 @@ def _not_granted(plan: Plan, group: Group) -> Wait | None:
     step, cluster = group.step, plan.cluster
     assert step is not None
     granted, nodes = cluster.queues.named(group.queue).granted, cluster.nodes
-    whole = {resource: nodes.allocatable(resource) for resource in nodes.free}
+    whole = nodes.when_empty
 
     def would_fit(*pools: str) -> bool:
         """Like pods share a pool."""

@@ -157,7 +157,7 @@ def _hopeless(plan: Plan, claimant: Claimant | None, step: Step, caps: list[quot
     asked = quota.asked_by(step)
     if any(asked.get(cap.resource, 0) - cap.away > cap.limit for cap in caps):
         return Outcome(causes=(SETTINGS,))
-    if most_that_fit(plan, step, plan.candidates, {r: nodes.allocatable(r) for r in nodes.free}) < step.need.size:
+    if most_that_fit(plan, step, plan.candidates, nodes.when_empty) < step.need.size:
         return Outcome(causes=(NODES,))
     ceiling = plan.cluster.lines.ceilings.get(claimant) if claimant else None
     if (

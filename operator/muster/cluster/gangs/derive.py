@@ -12,9 +12,8 @@ from muster.cluster.gangs.owners import Owners
 from muster.cluster.gangs.table import named_queue
 from muster.cluster.gangs.terms import Gang, Progress, Refused, Source, unsupported
 from muster.cluster.groups import Derived, Group
-from muster.cluster.pods import ACTIVE, UNPLACED, Pod
+from muster.cluster.pods import LIVE, Pod
 
-_LIVE = (*UNPLACED, *ACTIVE)
 _ADMITTED = frozenset(("kueue.x-k8s.io/managed", "kueue.x-k8s.io/podset"))
 
 
@@ -58,13 +57,13 @@ def _gang(owners: Owners, group: Group, sources: dict[Source, list[Pod]]) -> Gan
         keys = (
             (kinds.JOBS, group.key.namespace, pods[0].marks.owner.name)
             for t, pods in group.members.items()
-            if t.state in _LIVE
+            if t.state in LIVE
         )
         return [owners.known[key] for key in dict.fromkeys(keys) if key in owners.known]
 
     run = group.run
     progress = Progress(
-        group.by_role(_LIVE), run.minimum.size if run and (run.expected or group.is_running) else 0, jobs
+        group.by_role(LIVE), run.minimum.size if run and (run.expected or group.is_running) else 0, jobs
     )
     gangs = []
     for source, pods in sources.items():
@@ -96,9 +95,9 @@ def _reference(owners: Owners, source: Source, pod: Pod) -> objects.OwnerReferen
 def _sources(group: Group) -> dict[Source, list[Pod]]:
     """Each with one pod of every sort that names it."""
     sources: dict[Source, list[Pod]] = {}
-    samples = [pods[0] for traits, pods in group.members.items() if traits.state in _LIVE]
+    samples = [pods[0] for traits, pods in group.members.items() if traits.state in LIVE]
     # Pods that are otherwise alike may leave it to one of them to say what the gang is.
-    for pod in samples if any(pod.membership.source for pod in samples) else group.pods(*_LIVE):
+    for pod in samples if any(pod.membership.source for pod in samples) else group.pods(*LIVE):
         if source := pod.membership.source:
             sources.setdefault(source, []).append(pod)
     return sources

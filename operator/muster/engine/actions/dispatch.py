@@ -32,7 +32,7 @@ def _able(plan: Plan, group: Group) -> list[str]:
     """The shards that would hold it if they were empty."""
     step, nodes, of_pool = group.step, plan.cluster.nodes, plan.cluster.shards.of_pool
     assert step is not None
-    whole, routes = {resource: nodes.allocatable(resource) for resource in nodes.free}, list(group.routes)
+    whole, routes = nodes.when_empty, list(group.routes)
     if step.need.size > 1:
         plans = (plan.along(group, route) for route in routes)
         routes = [

@@ -41,7 +41,7 @@ def _work_out(plan: Plan, hold: Hold, earlier: list[Hold]) -> bool:
         or plan.terms(cluster.queues.named(group.queue)).scavenges
     ):
         return False
-    asked, whole = quota.asked_by(step), {resource: nodes.allocatable(resource) for resource in nodes.free}
+    asked, whole = quota.asked_by(step), nodes.when_empty
     if not asked.keys() <= whole.keys() or (
         not hold.asked and most_that_fit(plan, step, plan.candidates, whole) < step.need.size
     ):
