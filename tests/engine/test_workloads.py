@@ -315,6 +315,52 @@ def test_a_job_runs_in_waves_and_the_last_may_be_short(restart, status_first, in
     assert world.status("w-a" if in_job_set else "w")["phase"] == "Succeeded"
 
 
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("way", ["own", "kueue"])
+def test_a_job_vouches_for_members_that_succeeded_and_were_deleted_unseen(restart, way):
+    kueue = {"kueue.x-k8s.io/pod-group-name": "w", "kueue.x-k8s.io/pod-group-total-count": "4"}
+    pods = of_job(6, group="w") if way == "own" else of_job(6, annotations=kueue)
+    world = start(job(parallelism=4, completions=4), [])
+    world.apply(*[m.pod_group("w", 4)] * (way == "own"))
+    spawn(world, pods[:4])
+    world.settle(1)
+    world.delete("Pod", *world.binds)
+    world.edit("Job", "w", status={"succeeded": 2})
+    running = []
+    for replacement in pods[4:]:
+        spawn(world, [replacement])
+        if restart:
+            world.restart()
+        world.settle(1)
+        running.append(world.bound("w"))
+    assert running == [0, 2]
+    assert world.status("w")["phase"] == "Running"
+    world.settle(3600)
+    assert not world.evicted
+    world.end(*world.binds[4:])
+    world.edit("Job", "w", status={"succeeded": 4})
+    for gone in ([], world.binds[4:]):
+        world.delete("Pod", *gone)
+        world.settle(1)
+        assert world.status("w")["phase"] == "Succeeded"
+
+
+def test_the_last_wave_may_be_short_under_a_users_pod_group_but_not_without_another_role():
+    pods = of_job(5, group="w")
+    world = start(job(parallelism=3, completions=5), [])
+    world.apply(m.pod_group("w", 4), m.pod("head-0", group="w"))
+    spawn(world, pods[:3])
+    world.settle(1)
+    world.end(*world.binds)
+    world.edit("Job", "w", status={"succeeded": 3})
+    spawn(world, pods[3:])
+    world.settle(1)
+    assert world.reason("w") == "WaitingForMembers"
+    world.apply(m.pod("head-1", group="w"))
+    world.settle(1)
+    assert (world.bound("w"), world.bound("head")) == (2, 1)
+
+
 def test_scaling_and_a_rolling_update_keep_the_group_true():
     pods = of_deployment(5)
     world = start(apps("Deployment", 2), pods[:2], gpus=4)

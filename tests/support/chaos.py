@@ -23,8 +23,18 @@ RECOVER_WITHIN = 60
 STALE_FOR = 15
 """Seconds for which Muster may not know of a change: a hung watch, then a bind that is sent again."""
 PODS = "/api/v1/namespaces/default/pods"
-GROUPS, CLAIMS = collection(m.pod_group("", 1)), collection(claims.volume_claim(""))
-WATCHED = ("pods", "pods", "pods", "nodes", "podgroups", "queues", "schedulingpolicies", "persistentvolumeclaims")
+GROUPS, CLAIMS, JOBS = map(collection, (m.pod_group("", 1), claims.volume_claim(""), m.job("", 1)))
+WATCHED = (
+    "pods",
+    "pods",
+    "pods",
+    "nodes",
+    "jobs",
+    "podgroups",
+    "queues",
+    "schedulingpolicies",
+    "persistentvolumeclaims",
+)
 STAGES = ("/binding", "/binding", "/eviction", "PATCH .*/pods/", "PATCH .*/persistentvolumeclaims/", "/podgroups/")
 WRITES = (*STAGES, "PUT .*/leases/", "^(POST|PUT|PATCH)")
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -80,8 +90,7 @@ class Chaos:
 
     def __init__(self, plane, session, seed):
         self.plane, self.client, self.token = plane, session.client, plane.muster_token
-        owner = claims.manifest("v1", "ConfigMap", plan.CONTROLLER, "default")
-        self.work = plan.Work(seed, session.send("POST", collection(owner), owner)["metadata"]["uid"])
+        self.work = plan.Work(seed)
         self.outcome = Outcome(seed)
         self.checker = Checker(self.client, stale_for=STALE_FOR)
         self.replicas = [Replica(plane, f"muster-{index}") for index in range(2)]
@@ -143,8 +152,9 @@ class Chaos:
     async def tend(self):
         while True:
             others = {each["metadata"]["name"] for path in (GROUPS, CLAIMS) for each in await self.items(path)}
-            create, delete = self.work.tend(await self.items(PODS), others)
-            await asyncio.gather(self.create(*create), self.delete(*delete), asyncio.sleep(0.4))
+            create, delete, update = self.work.tend(await self.items(PODS), others, await self.items(JOBS))
+            counts = (self.patch(job, {"status": job["status"]}, "/status") for job in update)
+            await asyncio.gather(self.create(*create), self.delete(*delete), *counts, asyncio.sleep(0.4))
 
     async def waiting(self):
         """Judged from the pods alone."""
@@ -197,7 +207,12 @@ class Chaos:
     async def delete(self, *manifests):
         for each in manifests:
             kind = {} if "kind" in each else {"apiVersion": "v1", "kind": "Pod"}  # A listing's items name none.
-            await insist(self.client, "DELETE", path_of(each | kind), {"gracePeriodSeconds": 0})
+            await insist(
+                self.client,
+                "DELETE",
+                path_of(each | kind),
+                {"gracePeriodSeconds": 0, "propagationPolicy": "Background"},
+            )
 
     async def patch(self, manifest, patch, part=""):
         await insist(self.client, "PATCH", path_of(manifest) + part, patch, MERGE_PATCH)

@@ -26,8 +26,6 @@ QUEUES = {
 POLICY = m.policy(reservation={"after": "2s"})
 PRIORITIES = {"low": 10, "high": 100}
 JOBS_AT_ONCE = 8
-CONTROLLER = "work"
-"""The ConfigMap that stands for the owner of the pods."""
 
 
 def faults(seed, number):
@@ -83,13 +81,12 @@ class Job:
 
 
 class Work:
-    """A controller that replaces lost pods at once, where Kubernetes' own would back off for minutes.
+    """A Job controller that replaces lost pods at once, where Kubernetes' own would back off for minutes.
 
     Every job ends, and fits the cluster and its queue. So once the faults are over, all of them must run.
     """
 
-    def __init__(self, seed, uid=CONTROLLER):
-        self._owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": CONTROLLER, "uid": uid, "controller": True}
+    def __init__(self, seed):
         self.jobs, self.finished, self.open = {}, 0, True
         self._dice, self._serial = random.Random(seed), count()
 
@@ -110,31 +107,36 @@ class Work:
         elif kind == "safe":
             fields["queue"], notes["muster.dev/preemptible"] = "a", "false"
 
-    def tend(self, pods, others):
-        """What to create and what to delete, given the pods and the names of the PodGroups and claims."""
+    def tend(self, pods, others, owners):
+        """What to create, to delete, and to write the status of; given the pods, the names of the PodGroups and claims,
+        and the Jobs."""
         while self.open and len(self.jobs) < JOBS_AT_ONCE:
             self._submit()
-        create = []
+        create, update, owners = [], [], {each["metadata"]["name"]: each for each in owners}
         delete = [pod for pod in pods if _job(pod) and _job(pod) not in self.jobs]
         for name, job in list(self.jobs.items()):
-            own = self._pods(name, pods)
+            own, manifest = self._pods(name, pods), m.job(name, job.size, job_spec={"managedBy": "example.com/chaos"})
             job.succeeded |= _names(own, "Succeeded")
             done, job.begun = len(job.succeeded) >= job.size, job.begun or name in others
             if done or (job.begun and name not in others):  # Its PodGroup went with the CRDs.
-                delete += [*own, *job.needs]
+                delete += [*own, *job.needs, manifest]
                 self.finished += done
                 del self.jobs[name]
-                continue
-            lost = [pod for pod in own if phase(pod) == "Failed"]
-            create += [] if job.begun else job.needs
-            delete += lost
-            live = sum(phase(pod) != "Succeeded" and pod not in lost for pod in own)
-            create += [self._pod(name) for _ in range(job.size - len(job.succeeded) - live)]
-        return create, delete
+            elif name not in owners:
+                create.append(manifest)
+            else:
+                if len(job.succeeded) != owners[name].get("status", {}).get("succeeded", 0):
+                    update.append(manifest | {"status": {"succeeded": len(job.succeeded)}})
+                lost = [pod for pod in own if phase(pod) == "Failed"]
+                create += [] if job.begun else job.needs
+                delete += lost
+                live = sum(phase(pod) != "Succeeded" and pod not in lost for pod in own)
+                create += [self._pod(owners[name]["metadata"]) for _ in range(job.size - len(job.succeeded) - live)]
+        return create, delete, update
 
-    def _pod(self, job):
-        pod = m.pod(f"{job}-{next(self._serial)}", **self.jobs[job].fields)
-        pod["metadata"]["ownerReferences"] = [self._owner]
+    def _pod(self, owner):
+        pod = m.pod(f"{owner['name']}-{next(self._serial)}", owner=owner["name"], **self.jobs[owner["name"]].fields)
+        pod["metadata"]["ownerReferences"][0]["uid"] = owner["uid"]
         return pod
 
     @staticmethod

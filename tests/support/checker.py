@@ -40,6 +40,10 @@ def _caps(kind, source):
     return {} if source is None else source.status["allocatable"] if kind == "node" else source.spec.get("limit", {})
 
 
+def _place(queue):
+    return queue.metadata.uid, queue.spec.get("parent")
+
+
 def _group(pod):
     return pod.metadata.namespace, pod.metadata.labels.get("muster.dev/pod-group")
 
@@ -53,7 +57,7 @@ class Checker:
         """Pod names, in the order of their binds."""
         self.evicted = set()
         self._pods, self._nodes, self._queues, self._groups = {}, {}, {}, {}
-        self._claims = {}
+        self._claims, self._moved_at = {}, {}
         self._on_node, self._in_queue = {}, {}
         self._charges = {}
         self._ever_bound = Counter()
@@ -61,7 +65,7 @@ class Checker:
         self.watches = [
             self._watch(client, "v1", "pods", self._pods, lambda meta: meta.uid, self._pod, self._judge),
             self._watch(client, "v1", "nodes", self._nodes, seen=partial(self._cap_changed, "node")),
-            self._watch(client, API_VERSION, "queues", self._queues, seen=partial(self._cap_changed, "queue")),
+            self._watch(client, API_VERSION, "queues", self._queues, seen=self._queue),
             self._watch(client, API_VERSION, "podgroups", self._groups, lambda meta: (meta.namespace, meta.name)),
             self._watch(
                 client, "resource.k8s.io/v1", "resourceclaims", self._claims, lambda meta: meta.uid, self._claim
@@ -82,6 +86,22 @@ class Checker:
     async def run(self):
         await asyncio.gather(*(watch.run() for watch in self.watches))
 
+    def _queue(self, old, new):
+        self._cap_changed("queue", old, new)
+        if old and (new is None or _place(old) != _place(new)):
+            self._moved_at[old.metadata.name] = time.monotonic()
+        elif new and not old and new.metadata.name in self._moved_at:
+            self._moved_at[new.metadata.name] = time.monotonic()
+
+    def _lineage(self, queue, since):
+        """The queue, and the ancestors that it has had all this time. A limit covers the children of the moment."""
+        line = [queue]
+        while line[-1] in self._queues and self._moved_at.get(line[-1], since) <= since:
+            if (parent := self._queues[line[-1]].spec.get("parent")) is None or parent in line:
+                break
+            line.append(parent)
+        return line
+
     def _cap_changed(self, kind, old, new):
         if old and _caps(kind, old) != _caps(kind, new):
             self._former_caps.setdefault((kind, old.metadata.name), []).append((time.monotonic(), _caps(kind, old)))
@@ -89,14 +109,19 @@ class Checker:
     def _judge(self):
         """The binds that a listing shows are judged once it has also shown what is gone."""
         since = time.monotonic() - self._stale_for
-        for name, request, accounts in self._unjudged:
+        lineages = {queue: self._lineage(queue, since) for queue in self._in_queue} if self._unjudged else {}
+        for name, request, node, queue in self._unjudged:
+            accounts = [("node", node, self._on_node[node])]
+            for owner in lineages[queue]:
+                below = (self._in_queue[each] for each, line in lineages.items() if owner in line)
+                accounts.append(("queue", owner, sum(below, Counter())))
             for kind, owner, total in accounts:
                 caps = [_caps(kind, (self._nodes if kind == "node" else self._queues).get(owner))]
                 caps += [former for until, former in self._former_caps.get((kind, owner), ()) if until > since]
                 unseen = [
                     _request(self._pods[uid])
-                    for uid, (at, node) in self._foreign.items()
-                    if at > since and (kind, owner) == ("node", node) and uid in self._charges and uid in self._pods
+                    for uid, (at, where) in self._foreign.items()
+                    if at > since and (kind, owner) == ("node", where) and uid in self._charges and uid in self._pods
                 ]
                 for resource in request:
                     cap = max(parse_quantity(each[resource]) if resource in each else math.inf for each in caps)
@@ -123,14 +148,11 @@ class Checker:
         if not new or not _holds_room(new):
             return
         name, request = new.metadata.name, _request(new)
-        accounts = [("node", new.spec["nodeName"], self._on_node.setdefault(new.spec["nodeName"], Counter()))]
-        stamp = new.metadata.annotations.stamp
+        node, stamp = new.spec["nodeName"], new.metadata.annotations.stamp
         queue = json.loads(stamp)["terms"]["queue"] if stamp else None
-        while queue and all(queue != account[1] for account in accounts[1:]):
-            accounts.append(("queue", queue, self._in_queue.setdefault(queue, Counter())))
-            queue = self._queues[queue].spec.get("parent") if queue in self._queues else None
-        self._charges[new.metadata.uid] = [(total, request) for _, _, total in accounts]
-        for _, _, total in accounts:
+        totals = self._on_node.setdefault(node, Counter()), self._in_queue.setdefault(queue, Counter())
+        self._charges[new.metadata.uid] = [(total, request) for total in totals]
+        for total in totals:
             total.update(request)
         if not stamp:
             self._foreign.setdefault(new.metadata.uid, (time.monotonic(), new.spec["nodeName"]))
@@ -138,7 +160,7 @@ class Checker:
             return
 
         self.binds.append(name)
-        self._unjudged.append((name, request, accounts))
+        self._unjudged.append((name, request, node, queue))
         if not self.watches[0].listing:
             self._judge()
         if _group(new)[1]:

@@ -13,7 +13,7 @@ from tests.support import manifests as m
 from tests.support.world import READY, Crash, World
 
 RECOVER_WITHIN = 60
-KINDS = ("Pod", "Pod", "Node", "PodGroup", "Queue", "SchedulingPolicy", "PersistentVolumeClaim")
+KINDS = ("Pod", "Pod", "Node", "Job", "PodGroup", "Queue", "SchedulingPolicy", "PersistentVolumeClaim")
 
 
 def run(seed, faults):
@@ -160,8 +160,10 @@ class EngineChaos(World):
             if group := label(pod, "pod-group"):
                 members = [each for each in self.all("Pod", seen) if label(each, "pod-group") == group]
                 placed = {each["metadata"]["name"] for each in members} & places.keys()
-                placed |= self.successes[group]
-                assert len(placed) >= self.minimum(group), "a gang starts without its minimum"
+                counted = seen.get(("Job", group), {}).get("status", {}).get("succeeded", 0)
+                assert len(placed) + max(len(self.successes[group]), counted) >= self.minimum(group), (
+                    "a gang starts without its minimum"
+                )
 
     def minimum(self, group):
         return self.seen["PodGroup", group]["spec"]["minMember"]
@@ -192,9 +194,9 @@ class EngineChaos(World):
         self.run_pods()
         self.provision()
         others = {name for kind, name in self.objects if kind in ("PodGroup", "PersistentVolumeClaim")}
-        create, delete = self.work.tend(self.all("Pod"), others)
+        create, delete, update = self.work.tend(self.all("Pod"), others, self.all("Job"))
         self.remove(*delete)
-        self.apply(*create)
+        self.apply(*create, *update)
         try:
             self.settle()
         except Crash:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,8 @@ from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE, QUEUE_LABEL, ROLE_LABE
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster import access, lifetimes, runs, timeouts
 from muster.cluster.gangs.derive import derive
-from muster.cluster.groups import ONE, Ask, Charge, Group, Layout, Minimum, Purpose, Step
+from muster.cluster.gangs.successes import counted_by_jobs
+from muster.cluster.groups import NO_CREDIT, ONE, Ask, Charge, Group, Layout, Minimum, Purpose, Step
 from muster.cluster.pods import ACTIVE, LIVE, UNPLACED, Pod, State, Traits, seniority
 from muster.cluster.queues import ENDLESS, HELD, NOT_PREEMPTIBLE, RELEASING, Column, Part, in_class, of_namespace
 
@@ -32,7 +34,10 @@ def assess(cluster: Cluster, group: Group) -> int:
         runs.follow(group)
         if group.derived and group.run and (first or group.successes):  # A Job's next wave depends on how its run went.
             underived = derive(cluster.owners, group)
-        purpose, need = runs.next_need(group)
+        counted = counted_by_jobs(cluster.owners, group)
+        seen = group.run.credit if group.run else NO_CREDIT
+        group.credit = counted | Counter(seen) if counted else seen
+        purpose, need = runs.next_need(group, counted)
     group.short_since = timeouts.short_since(group, purpose, cluster.now)
     group.successes, group.units, group.assessed = None, None, True
 

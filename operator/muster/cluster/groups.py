@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -32,7 +33,7 @@ class Minimum(NamedTuple):
     size: int
     roles: tuple[tuple[str, int], ...] = ()
 
-    def less(self, have: dict[str, int]) -> Minimum:
+    def less(self, have: Mapping[str, int]) -> Minimum:
         """What is still missing, given so many members of each role."""
         roles = tuple((role, short) for role, count in self.roles if (short := count - have.get(role, 0)) > 0)
         return Minimum(max(self.size - sum(have.values()), sum(count for _, count in roles)), roles)
@@ -43,6 +44,7 @@ class Minimum(NamedTuple):
 
 
 ONE = Minimum(1)
+NO_CREDIT: Mapping[str, int] = {}
 
 
 class Purpose(IntEnum):
@@ -154,6 +156,7 @@ class Group:
         "assessed",
         "charges",
         "cohort",
+        "credit",
         "derived",
         "dispatch",
         "expires",
@@ -211,6 +214,8 @@ class Group:
         """The lowest maxRuntime that it has stated while running."""
 
         # The rest is set by each assessment.
+        self.credit: Mapping[str, int] = NO_CREDIT
+        """By role, the members that count toward the minimum because they have succeeded."""
         self.queue = DEFAULT_QUEUE
         self.priority = 0
         self.priority_class = ""
@@ -306,6 +311,9 @@ class Group:
             if traits.state in states:
                 counts[traits.role] = counts.get(traits.role, 0) + len(pods)
         return counts
+
+    def with_credit(self, states: Container[State]) -> Counter[str]:
+        return Counter(self.by_role(states)) + Counter(self.credit)
 
     def count(self, *states: State) -> int:
         total = 0

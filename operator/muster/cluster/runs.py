@@ -150,21 +150,21 @@ def follow(group: Group) -> None:
     group.run = run
 
 
-def next_need(group: Group) -> tuple[Purpose, Minimum]:
-    """What the group's waiting pods must add up to."""
+def next_need(group: Group, counted: Counter[str] | None) -> tuple[Purpose, Minimum]:
+    """What the group's waiting pods must add up to. `counted`: the successes that hold for any run."""
     run, minimum = group.run, group.minimum
+    start = Purpose.START, minimum.less(counted) if counted else minimum
     if run is None:
-        return Purpose.START, minimum
+        return start
     have = group.by_role(ACTIVE)
     had = run.minimum.capped(minimum)
-    if run.succeeded and had.less(have).size:
+    if run.succeeded and had.less(counted + Counter(have) if counted else have).size:
         owners = {traits.owner for traits in group.members if traits.state in UNPLACED}
         if run.expected <= sum(have.values()) or not owners <= run.owners:
-            return Purpose.START, minimum
+            return start
     # With nothing running there is nothing to lose by waiting, so it takes its turn like any other.
     had = had if have else Minimum(0)
-    have = run.credit + Counter(have)
     for purpose, target in ((Purpose.REPAIR, had), (Purpose.GROW, minimum)):
-        if (missing := target.less(have)).size:
+        if (missing := target.less(group.with_credit(ACTIVE) if group.credit else have)).size:
             return purpose, missing
     return Purpose.ELASTIC, ONE

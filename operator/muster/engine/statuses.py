@@ -23,14 +23,12 @@ FARTHEST_ESTIMATE = 3650 * 86400
 
 
 def _phase(group: Group, observed: Phase | None) -> Phase:
-    run, bound = group.run, group.by_role((State.BOUND,))
-    if bound:
-        for role, count in run.credit.items() if run else ():
-            bound[role] = bound.get(role, 0) + count
-        return "Pending" if group.minimum.less(bound).size else "Running"
+    run = group.run
+    if group.count(State.BOUND):
+        return "Pending" if group.minimum.less(group.with_credit((State.BOUND,))).size else "Running"
     if group.count(*UNPLACED, *ACTIVE):
         return "Pending"
-    if run and not run.minimum.less(run.credit).size:
+    if run and (not run.minimum.less(group.credit).size or (observed == "Succeeded" and not group.members)):
         return "Succeeded"
     if group.count(State.FAILED) or (observed == "Failed" and not group.members):
         return "Failed"
@@ -54,10 +52,7 @@ def group_status(group: Group, wait: Wait | None, position: int | None, now: Ins
     if phase == "Pending":
         if group.count(State.BINDING) or (waiting and wait is None):
             return None
-        have = group.by_role(ACTIVE)
-        for role, count in group.run.credit.items() if group.run else ():
-            have[role] = have.get(role, 0) + count
-        wait = wait or members_wanted(group, group.minimum.less(have))
+        wait = wait or members_wanted(group, group.minimum.less(group.with_credit(ACTIVE)))
         reason, message = str(wait.reason), wait.message
         if bound:
             message = f"{plural(bound, 'pod is', 'pods are')} bound, too few to run. {message} {group.note}".rstrip()

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from pydantic import ValidationError
 
-from muster.api import kinds, objects, workloads
+from muster.api import objects, workloads
 from muster.api.podgroup import PodGroupSpec, Topology
 from muster.api.reasons import Reason, Wait
 from muster.cluster.gangs import sizes
@@ -54,12 +54,8 @@ def _topology(gang: Gang, owner: workloads.Owner | None, pods: list[Pod]) -> Gan
 
 def _gang(owners: Owners, group: Group, sources: dict[Source, list[Pod]]) -> Gang:
     def jobs() -> list[object]:
-        keys = (
-            (kinds.JOBS, group.key.namespace, pods[0].marks.owner.name)
-            for t, pods in group.members.items()
-            if t.state in LIVE
-        )
-        return [owners.known[key] for key in dict.fromkeys(keys) if key in owners.known]
+        samples = {traits.owner: pods[0] for traits, pods in group.members.items() if traits.state in LIVE}
+        return list(filter(None, map(owners.job_of, samples.values())))
 
     run = group.run
     progress = Progress(

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from muster.api import objects
+from muster.api import objects, workloads
 from muster.api.duration import Instant
-from muster.api.kinds import Kind
+from muster.api.kinds import JOBS, Kind
 from muster.cluster.gangs.table import UNHEARD_OF, Lookup, identify
 from muster.cluster.gangs.terms import Marks, Membership, OwnerKey
 from muster.cluster.pods import Pod
@@ -33,6 +33,10 @@ class Owners:
             self._last = pod.marks, pod.labels, _shared(found)
         found = self._last[2]
         return found._replace(fault=UNHEARD_OF) if found.patient and now < self.gives_up(pod) else found
+
+    def job_of(self, pod: Pod) -> workloads.Job | None:
+        job = self.known.get((JOBS, pod.namespace, pod.marks.owner.name))
+        return job if job and job.metadata.uid == pod.owner else None
 
     def gives_up(self, pod: Pod) -> Instant:
         return pod.created + self.patience if self.patience else 0.0

@@ -11,11 +11,11 @@ def _of_roles(roles: Mapping[str, int]) -> Gang:
     return Gang(sum(roles.values()), tuple(sorted((role, count) for role, count in roles.items() if count > 0)))
 
 
-def _at_once(spec: workloads.JobSpec) -> int:
+def at_once(spec: workloads.JobSpec) -> int:
     return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
 
 
-def _next_wave(job: workloads.Job) -> int:
+def next_wave(job: workloads.Job) -> int:
     if job.spec.completions is None:  # After the first success it makes no more pods.
         return 1 if job.status.succeeded else job.spec.parallelism
     spans = (each.split("-") for each in job.status.failed_indexes.split(",") if each)
@@ -29,7 +29,7 @@ def annotated(owner: objects.Object | None, progress: Progress, detail: tuple[in
     if isinstance(owner, workloads.Job):
         nominal = owner.spec.parallelism
         # The successes of a run that is under way count as members, and must not lower its minimum as well.
-        now = max(_next_wave(owner), min(progress.run_size, _at_once(owner.spec)))
+        now = max(next_wave(owner), min(progress.run_size, at_once(owner.spec)))
     elif isinstance(owner, workloads.Replicated):
         nominal = owner.spec.replicas
         now = min(nominal, 1) if owner.spec.pod_management_policy == "OrderedReady" else nominal
@@ -48,7 +48,7 @@ def _first_pods(owner: workloads.JobSet, job: workloads.ReplicatedJob, progress:
     """Under exclusive placement, a webhook refuses each Job's other pods until its first has a node."""
     notes = owner.metadata.annotations, job.template.metadata.annotations
     leaders_first = any(each.job_set_exclusive and each.job_set_selector is None for each in notes)
-    size, followed = _at_once(job.template.spec), progress.roles.get(job.name, 0) > job.replicas
+    size, followed = at_once(job.template.spec), progress.roles.get(job.name, 0) > job.replicas
     return job.replicas * (min(size, 1) if leaders_first and not followed else size)
 
 
@@ -56,7 +56,7 @@ def job_set(owner: workloads.JobSet, progress: Progress, alone: str) -> Gang:
     jobs = [job for job in owner.spec.replicated_jobs if (job.name == alone if alone else not starts_alone(owner, job))]
     gang = _of_roles({job.name: _first_pods(owner, job, progress) for job in jobs})
     if alone and any(job.status.succeeded for job in progress.owners()):
-        return Gang(max(min(progress.run_size, gang.size), sum(map(_next_wave, progress.owners()))))
+        return Gang(max(min(progress.run_size, gang.size), sum(map(next_wave, progress.owners()))))
     return gang
 
 

@@ -312,6 +312,8 @@ def identify(pod: Lookup) -> Membership:
         if pod.superseded:  # The pods that a replaced workload leaves behind must not count toward the new gang.
             pod.group = ""
     (queue, soft), role = _queue(pod), found.role or pod.labels.get(ROLE_LABEL, "")
+    if pod.group and pod.controller()[0] is kinds.JOBS:  # It counts the members that have succeeded.
+        pod.find(kinds.JOBS, pod.marks.owner.name)
     return Membership(
         pod.group,
         role,

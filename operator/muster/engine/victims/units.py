@@ -71,7 +71,7 @@ class Core:
 
     def __init__(self, group: Group) -> None:
         # At least one pod stays, or it would not be shrinking.
-        need = group.minimum.less(group.run.credit if group.run else {})
+        need = group.minimum.less(group.credit)
         self._roles = dict(need.roles)
         self._any = max(need.size, 1) - sum(self._roles.values())
 
