@@ -1,5 +1,7 @@
 """Whatever the API server accepts harms only itself."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from muster.api.duration import parse_duration
 from muster.api.quantity import parse_quantity
 from muster.engine.actions.allocate import FAILURES_PER_CYCLE
 from muster.engine.cycle import run_cycle
+from muster.kube.decoding import shallow
 from muster.simulator.files import InputError
 from muster.simulator.scenario import load
 from tests.support import manifests as m
@@ -171,3 +174,11 @@ def test_selectors_that_cannot_be_indexed_are_limited(world, monkeypatch):
     assert_unharmed(world)
     assert [world.placed(f"j{index}") for index in range(4)] == [["n1"], ["n2"], ["n3"], []]
     assert world.reason("j3-0") == "Unsupported"
+
+
+@pytest.mark.parametrize("depth", [3, 99, 100, 101, 9000])
+def test_json_is_cut_only_where_it_is_nested_too_deeply(depth):
+    text = b'{"a":"[{\\"\\\\","b":' + b"[" * depth + b"]" * depth + b',"c":{"d":"]}"}}'
+    kept = min(depth, 99)
+    inner = "[" * kept + "null" * (depth > kept) + "]" * kept
+    assert json.loads(shallow(text)) == {"a": '[{"\\', "b": json.loads(inner), "c": {"d": "]}"}}

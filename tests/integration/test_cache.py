@@ -1,6 +1,8 @@
 import json
 import time
 
+import msgspec
+
 from tests.support import manifests as m
 from tests.support.live import eventually
 
@@ -31,9 +33,32 @@ def test_a_relist_notices_what_was_deleted_meanwhile(live):
 def test_a_list_is_read_page_by_page_and_starts_over_when_its_token_expires(live):
     live.create(*(m.node(f"a{index}", 0) for index in range(1001)), m.node("z", 8), m.pod("p", gpus=8))
     expired = live.proxy.inject("nodes.*continue=", status=410, times=1)
+    live.proxy.inject("nodes.*continue=", status=500, skip=1, times=2)
     live.start()
     eventually(lambda: live.bound("p"))
     assert expired.hits == 1
+    assert sum(each.url.endswith("/nodes?limit=500") for each in live.proxy.requests) == 2
+
+
+def test_an_object_nested_thousands_deep_harms_nobody(live):
+    def claim(name):
+        opaque = {"driver": "example.com", "parameters": msgspec.Raw(b'{"a":' + b"[" * 4000 + b"]" * 4000 + b"}")}
+        spec = {"devices": {"config": [{"opaque": opaque}]}}
+        metadata = {"name": name, "namespace": "default"}
+        manifest = {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "metadata": metadata, "spec": spec}
+        live.session.create([manifest])
+
+    live.nodes(1)
+    claim("listed")
+    try:
+        live.start()
+        claim("watched")
+        time.sleep(0.5)
+        live.create(m.pod("p"))
+        eventually(lambda: live.bound("p"))
+        assert "Traceback" not in live.log
+    finally:
+        live.kubectl("delete", "resourceclaims", "--all")
 
 
 def test_a_dropped_or_hung_watch_is_resumed_without_a_list(live):

@@ -20,6 +20,8 @@ class Kind(Generic[T_co]):
     """A cluster that does not serve it has none."""
     owner: bool = False
     """It only says what some pods' gang is. If Muster may not read it, those pods alone wait."""
+    free_form: bool = False
+    """Muster keeps a field of it that may hold any JSON."""
 
     @property
     def resource(self) -> str:
@@ -55,9 +57,9 @@ STORAGE_NODES = Kind("CSINode", _STORAGE, "csinodes", storage.StorageNode, optio
 ATTACHMENTS = Kind("VolumeAttachment", _STORAGE, "volumeattachments", storage.Attachment, optional=True)
 
 _DEVICES = "resource.k8s.io/v1"
-DEVICE_CLASSES = Kind("DeviceClass", _DEVICES, "deviceclasses", devices.DeviceClass, optional=True)
+DEVICE_CLASSES = Kind("DeviceClass", _DEVICES, "deviceclasses", devices.DeviceClass, optional=True, free_form=True)
 SLICES = Kind("ResourceSlice", _DEVICES, "resourceslices", devices.ResourceSlice, optional=True)
-DEVICE_CLAIMS = Kind("ResourceClaim", _DEVICES, "resourceclaims", devices.ResourceClaim, optional=True)
+DEVICE_CLAIMS = Kind("ResourceClaim", _DEVICES, "resourceclaims", devices.ResourceClaim, optional=True, free_form=True)
 
 
 def _owner(name: str, api_version: str, kind: type[T_co]) -> Kind[T_co]:

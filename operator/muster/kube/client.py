@@ -26,6 +26,11 @@ class ApiError(Exception):
         self.message = message
         self.retry_after = retry_after
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether it is about the server's state, and not about the request."""
+        return self.status in (NO_REPLY, 401, 429) or self.status >= 500
+
 
 class Status(msgspec.Struct):
     code: int = 0
@@ -53,7 +58,7 @@ def _within(seconds: float) -> aiohttp.ClientTimeout:
 
 class Client:
     def __init__(self, credentials: Credentials) -> None:
-        self._server = credentials.server
+        self._server, self._credentials = credentials.server, credentials
         self._session = credentials.session()
         self.failures: Counter[int] = Counter()
         """By status. A 404 or 409 is an ordinary answer."""
@@ -85,6 +90,7 @@ class Client:
                 headers={"Content-Type": content_type},
                 timeout=_within(timeout),
                 allow_redirects=False,
+                ssl=self._credentials.tls,
             ) as response:
                 if response.status >= 300:
                     raise self._counted(await _failure(response))
@@ -98,7 +104,9 @@ class Client:
         """A stream's whole lines, in batches as they arrive. It fails after `silence` seconds without a byte."""
         timeout = aiohttp.ClientTimeout(connect=silence, sock_read=silence)
         try:
-            async with self._session.get(self._server + path, params=query, timeout=timeout) as response:
+            async with self._session.get(
+                self._server + path, params=query, timeout=timeout, ssl=self._credentials.tls
+            ) as response:
                 if response.status >= 300:
                     raise self._counted(await _failure(response))
                 opened()

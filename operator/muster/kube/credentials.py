@@ -29,7 +29,9 @@ class Credentials:
         self._context = context
         self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         self._configuration = Configuration()
-        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        """Another object after each load, so that a request that names it gets no connection with an old
+        certificate."""
         self._loaded_at = 0.0
         self._reloading = asyncio.Lock()
 
@@ -58,7 +60,7 @@ class Credentials:
         return namespaces.get(current) or "default"
 
     async def load(self) -> None:
-        configuration = Configuration()
+        configuration, tls = Configuration(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._loaded_at = time.monotonic()
         try:
             if self._in_cluster:
@@ -69,23 +71,23 @@ class Credentials:
                         self._kubeconfig, self._context, client_configuration=configuration, persist_config=False
                     )
             if configuration.ssl_ca_cert:
-                self._tls.load_verify_locations(configuration.ssl_ca_cert)
+                tls.load_verify_locations(configuration.ssl_ca_cert)
             else:
-                self._tls.load_default_certs()
+                tls.load_default_certs()
             if configuration.cert_file:
-                self._tls.load_cert_chain(configuration.cert_file, configuration.key_file)
+                tls.load_cert_chain(configuration.cert_file, configuration.key_file)
         except Exception as error:  # The loader lets YAML, key and file errors through as they come.
             source = self._kubeconfig or "the ServiceAccount or ~/.kube/config"
             raise NoCredentials(f"cannot read cluster credentials from {source}: {error}") from error
         if not configuration.verify_ssl:
-            self._tls.check_hostname = False
-            self._tls.verify_mode = ssl.CERT_NONE
-        self._configuration = configuration
+            tls.check_hostname = False
+            tls.verify_mode = ssl.CERT_NONE
+        self._configuration, self.tls = configuration, tls
 
     def session(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             # No limit: callers bound their own requests, so that a Lease renewal never queues behind binds.
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self.tls),
             middlewares=(self._authenticate,),
             cookie_jar=aiohttp.DummyCookieJar(),
             # Compressing a list costs the API server more than sending it.

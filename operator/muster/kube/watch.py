@@ -14,16 +14,21 @@ from muster.api import objects
 from muster.api.kinds import Kind
 from muster.cluster.feeds import Feed
 from muster.kube.client import ApiError, Client, Status
+from muster.kube.decoding import reader, shallow
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=objects.Object)
 
 PAGE_SIZE = 500
+PAGE_TRIES = 5
 LONGEST_PAUSE = 5.0
-# After a failure, a resumed watch gets this long to deliver what was missed. After a longer outage it lists again.
+# A watch first replays what was missed, and does not say when that is over. It gets this long after a failure, less
+# after a short listing, and more while events come in batches as large as REPLAY.
 CATCH_UP = 0.5
+REPLAY = 100
 LONGEST_GAP = 10.0
+"""After a longer outage it lists again."""
 LOOK_AGAIN = 3
 """Seconds, for a kind that is unavailable while a pod waits for it."""
 
@@ -43,23 +48,35 @@ class _Event(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-_read_page = msgspec.json.Decoder(_Page).decode
-_read_meta = msgspec.json.Decoder(objects.Object).decode
-_read_event = msgspec.json.Decoder(_Event).decode
+_read_page, _read_meta, _read_event = reader(_Page), reader(objects.Object), reader(_Event)
+
+
+def _reader_of(kind: Kind[T]) -> Callable[[msgspec.Raw], T]:
+    read = reader(kind.type)
+    return (lambda raw: read(shallow(raw))) if kind.free_form else read
 
 
 async def _pages(client: Client, path: str, query: dict[str, str], timeout: float) -> AsyncIterator[_Page]:
-    query = {"limit": str(PAGE_SIZE)} | query
+    """A later page is asked for again, or a long listing would seldom finish on an API server under strain."""
+    query, failures = {"limit": str(PAGE_SIZE)} | query, 0
     while True:
-        yield (page := _read_page(await client.send("GET", path, query=query, timeout=timeout)))
+        try:
+            page = _read_page(await client.send("GET", path, query=query, timeout=timeout))
+        except ApiError as error:
+            failures += 1
+            if "continue" not in query or failures == PAGE_TRIES or not error.may_pass:
+                raise
+            await asyncio.sleep(error.retry_after or 0.1 * 2**failures)
+            continue
+        yield page
         if not page.metadata.token:
             return
-        query["continue"] = page.metadata.token
+        query["continue"], failures = page.metadata.token, 0
 
 
 async def fetch(client: Client, kind: Kind[T], namespace: str = "", **query: str) -> list[T]:
     """One listing, for a command that does not stay to watch."""
-    decode, items = msgspec.json.Decoder(kind.type).decode, []
+    decode, items = _reader_of(kind), []
     try:
         async for page in _pages(client, kind.path(namespace), query, 90):
             for raw in page.items or ():
@@ -94,10 +111,12 @@ class Watch:
         """Whether the feed has all that the API server has, as far as can be known."""
         self.heard_at = time.monotonic()
         self._client, self._feed, self._changed, self._timeout = client, feed, changed, timeout
-        self._decode = msgspec.json.Decoder(kind.type).decode
+        self._decode = _reader_of(kind)
         self._version = ""
         self._absent = self.refused = False
         self._listed_at = 0.0
+        self._behind = 0.0
+        """Seconds that the next watch gets to catch up."""
         self._pause = 0.0
         self._failed_at: float | None = None
         self._catching_up: asyncio.TimerHandle | None = None
@@ -137,9 +156,8 @@ class Watch:
             await self._do_without(error.status)
             return
         self.current, self._absent, self.refused = False, False, error.status in (401, 403, 404)
-        self._failed_at = self._failed_at or time.monotonic()
-        if self._catching_up:
-            self._catching_up.cancel()
+        self._failed_at, self._behind = self._failed_at or time.monotonic(), CATCH_UP
+        self._stop_catching_up()
         # The server no longer has our version, or after a restore from backup, never had it.
         expired = error.status == 410 or "Too large resource version" in error.message
         if expired or time.monotonic() - self._failed_at > LONGEST_GAP:
@@ -165,6 +183,7 @@ class Watch:
 
     async def _list(self) -> None:
         self.current = self._absent
+        self._stop_catching_up()
         started, feed = time.monotonic(), self._feed
         seen: set[Any] = set()
         async for page in _pages(self._client, self.kind.path(), {}, 2 * self._timeout + 30):
@@ -175,6 +194,7 @@ class Watch:
             feed.put(key, None)
         feed.trouble(200)
         self._version, self._listed_at, self._failed_at = page.metadata.resource_version, started, None
+        self._behind = min(CATCH_UP, (time.monotonic() - started) / 10)
 
     def _put(self, raw: msgspec.Raw) -> objects.Meta:
         try:
@@ -187,10 +207,16 @@ class Watch:
 
     def _opened(self) -> None:
         self.heard_at = time.monotonic()
-        if self._failed_at is None:
-            self._caught_up()
-        else:
-            self._catching_up = asyncio.get_running_loop().call_later(CATCH_UP, self._caught_up)
+        if not self.current:
+            self._catch_up()
+
+    def _stop_catching_up(self) -> None:
+        if self._catching_up:
+            self._catching_up.cancel()
+
+    def _catch_up(self) -> None:
+        self._stop_catching_up()
+        self._catching_up = asyncio.get_running_loop().call_later(self._behind, self._caught_up)
 
     def _caught_up(self) -> None:
         if self._version:
@@ -220,6 +246,8 @@ class Watch:
                             feed.put(feed.key(meta), None)
                     self._version = meta.resource_version
                 self.heard_at, self._pause = time.monotonic(), 0.0
+                if not self.current and len(lines) >= REPLAY and self.heard_at - began < LONGEST_GAP:
+                    self._catch_up()
                 self._changed()
         if time.monotonic() - began < 0.5:
             raise ApiError(502, "the watch ended at once")

@@ -132,7 +132,7 @@ class Outbox:
             if not outdated:
                 log.warning("A status or event was not written: %s", error)
                 self.failed = True
-                if error.status in (0, 401, 429) or error.status >= 500:
+                if error.may_pass:
                     self._paused_until = time.monotonic() + (error.retry_after or 0.5)
         else:
             metrics.REPORTS.labels("written").inc()
