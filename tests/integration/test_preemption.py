@@ -1,6 +1,8 @@
 import signal
 import time
 
+import pytest
+
 from tests.support import manifests as m
 from tests.support.live import eventually
 
@@ -96,8 +98,8 @@ def test_a_kill_between_two_evictions_ends_as_if_it_had_not_happened(live):
     running(live, "gang", 4)
     live.create(*(m.pod(f"lone-{index}", gpus=2, **LOW) for index in range(8)))
     running(live, "lone", 8)
-    live.proxy.inject("gang-.*/eviction", skip=2, delay=600)
-    live.proxy.inject("lone-.*/eviction", skip=1, delay=600)
+    live.proxy.inject("gang-.*/eviction$", skip=2, delay=600)
+    live.proxy.inject("lone-.*/eviction$", skip=1, delay=600)
     live.create(*m.gang("high", 2, gpus=8, **HIGH))
     eventually(lambda: (live.bound("gang"), live.bound("lone")) == (2, 7))
     live.stop(operator, signal.SIGKILL)
@@ -136,3 +138,19 @@ def test_a_gang_whose_budget_refuses_after_all_is_not_marked(live):
     live.create(m.pod("high", gpus=8, **HIGH))
     eventually(lambda: live.bound("high"))
     assert (live.bound("cheap"), live.status("PodGroup", "cheap").get("eviction")) == (2, None)
+
+
+@pytest.mark.parametrize("denied", ["high-1/binding", "gang-1/eviction", "lone-1/eviction"])
+def test_nobody_is_evicted_while_admission_would_refuse_a_part_of_the_plan(live, denied):
+    live.nodes(2)
+    live.create(*m.gang("gang", 2, gpus=4, **LOW), *m.pods("lone", 2, gpus=4, **LOW))
+    live.start()
+    running(live, "gang", 2)
+    running(live, "lone", 2)
+    policy = live.proxy.inject(denied, status=422, message="ValidatingAdmissionPolicy denied request")
+    live.create(*m.gang("high", 2, gpus=8, **HIGH))
+    eventually(lambda: policy.hits >= 2)
+    assert (live.proxy.writes("/eviction"), live.status("PodGroup", "gang").get("eviction")) == ([], None)
+    assert (live.bound("gang"), live.bound("lone"), live.bound("high")) == (2, 2, 0)
+    live.proxy.faults.clear()
+    eventually(lambda: live.bound("high") == 2)

@@ -68,8 +68,8 @@ class Proxy:
         return fault
 
     def writes(self, pattern="", since=0.0):
-        """Every write but the Lease's."""
-        found = [each for each in self.requests if each.method != "GET" and "/leases" not in each.url]
+        """Every write but the Lease's, and no dry run."""
+        found = [each for each in self.requests if each.method != "GET" and not re.search("/leases|dryRun", each.url)]
         return [each for each in found if each.at >= since and re.search(pattern, f"{each.method} {each.url}")]
 
     def hang(self, plural):

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgspec
-
 from muster.api import objects
 from muster.api.duration import Instant, format_instant
 from muster.api.fields import Model
@@ -12,7 +10,11 @@ from muster.api.names import STAMP_ANNOTATION
 from muster.api.podgroup import EvictionMark
 from muster.cluster.pods import Pod
 from muster.kube.client import JSON, MERGE_PATCH, STRATEGIC_PATCH, ApiError, Client
+from muster.kube.decoding import reader
 from muster.kube.election import Election
+
+_DRY_RUN = "?dryRun=All"
+_read_object, _read_pod = reader(objects.Object), reader(objects.Pod)
 
 
 class Writer:
@@ -23,14 +25,14 @@ class Writer:
         self._election.check()
         return await self._client.send(method, path, body, content_type=content_type)
 
-    async def bind(self, pod: Pod, node: str, stamp: str) -> None:
+    async def bind(self, pod: Pod, node: str, stamp: str, *, dry_run: bool = False) -> None:
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
             "metadata": {"name": pod.name, "uid": pod.uid, "annotations": {STAMP_ANNOTATION: stamp}},
             "target": {"kind": "Node", "name": node},
         }
-        await self._send("POST", PODS.path(pod.namespace, pod.name) + "/binding", binding)
+        await self._send("POST", PODS.path(pod.namespace, pod.name) + "/binding" + _DRY_RUN * dry_run, binding)
 
     async def nominate(self, pod: Pod, node: str) -> None:
         patch = {"metadata": {"uid": pod.uid}, "status": {"nominatedNodeName": node}}
@@ -45,13 +47,9 @@ class Writer:
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name},
-            "deleteOptions": {
-                "gracePeriodSeconds": grace,
-                "preconditions": {"uid": pod.uid},
-                "dryRun": ["All"] if dry_run else None,
-            },
+            "deleteOptions": {"gracePeriodSeconds": grace, "preconditions": {"uid": pod.uid}},
         }
-        await self._send("POST", PODS.path(pod.namespace, pod.name) + "/eviction", eviction)
+        await self._send("POST", PODS.path(pod.namespace, pod.name) + "/eviction" + _DRY_RUN * dry_run, eviction)
 
     async def amend(
         self, kind: Kind[objects.Object], meta: objects.Meta, patch: dict[str, Any], part: str = ""
@@ -59,7 +57,7 @@ class Writer:
         """Patch an object, unless it has changed since this version. Returns its new metadata."""
         body = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": meta.resource_version}}
         reply = await self._send("PATCH", kind.path(meta.namespace, meta.name) + part, body, MERGE_PATCH)
-        return msgspec.json.decode(reply, type=objects.Object).metadata
+        return _read_object(reply).metadata
 
     async def create(self, kind: Kind[objects.Object], manifest: dict[str, Any]) -> None:
         await self._send("POST", kind.path(manifest["metadata"].get("namespace", "")), manifest)
@@ -76,9 +74,7 @@ class Writer:
     async def is_unbound(self, pod: Pod) -> bool:
         """Whether this very pod still exists and waits, read from the API server itself."""
         try:
-            found = msgspec.json.decode(
-                await self._client.send("GET", PODS.path(pod.namespace, pod.name)), type=objects.Pod
-            )
+            found = _read_pod(await self._client.send("GET", PODS.path(pod.namespace, pod.name)))
         except ApiError as error:
             if error.status == 404:
                 return False

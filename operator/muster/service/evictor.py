@@ -1,4 +1,4 @@
-"""Carries out evictions: nominate, mark, evict, tell."""
+"""Carries out evictions: rehearse, nominate, mark, evict, tell."""
 
 import asyncio
 import itertools
@@ -9,9 +9,10 @@ from functools import partial
 
 from muster.api.kinds import POD_GROUPS, PODS
 from muster.api.quantity import is_accelerator
+from muster.api.stamp import write_stamp
 from muster.cluster.cluster import STUCK_AFTER, Cluster
 from muster.cluster.groups import Group
-from muster.cluster.ledger import Stage
+from muster.cluster.ledger import Promise, Stage
 from muster.cluster.lifetimes import eviction_grace
 from muster.cluster.pods import Pod
 from muster.engine.decisions import Evict, Victim
@@ -55,6 +56,8 @@ class Evictor:
 
     async def _carry_out(self, decision: Evict) -> None:
         deadline = time.monotonic() + BEGIN_WITHIN
+        if decision.uids and decision.victims and not await self._would_succeed(decision):
+            return
         # First, so that after a crash the room is still the preemptor's.
         if error := next(filter(None, await asyncio.gather(*map(self._nominate, decision.uids))), None):
             for victim in decision.victims:
@@ -76,6 +79,38 @@ class Evictor:
         for tell in tellings:
             tell()
 
+    async def _would_succeed(self, decision: Evict) -> bool:
+        """Admission may refuse any bind or eviction, and the other evictions would then have been for nothing."""
+        # The only eviction is its own rehearsal.
+        victims = decision.victims if sum(len(victim.uids) for victim in decision.victims) > 1 else ()
+        binds, evictions = await asyncio.gather(
+            asyncio.gather(*map(self._rehearse_bind, decision.uids)),
+            asyncio.gather(*(self._rehearse_eviction(self._doomed(victim)) for victim in victims)),
+        )
+        if not any(binds) and not any(evictions):
+            return True
+        for uid, error in zip(decision.uids, binds, strict=True):
+            if error and self._nominee(uid):
+                self._cluster.refuse(uid, str(error), time.time())
+        for victim, refusal in itertools.zip_longest(decision.victims, evictions):
+            self._let_off(victim, refusal)
+        return False
+
+    def _nominee(self, uid: str) -> tuple[Pod, Promise] | None:
+        promise = self._cluster.ledger.promises.get(uid)
+        return (self._cluster.pods[uid], promise) if promise and promise.stage is Stage.NOMINATE else None
+
+    async def _rehearse_bind(self, uid: str) -> ApiError | None:
+        if not (nominee := self._nominee(uid)):
+            return None
+        pod, promise = nominee
+        stamp = write_stamp(uid, time.time(), promise.stamp)
+        return await self._insist(partial(self._writer.bind, pod, promise.node, stamp, dry_run=True))
+
+    async def _rehearse_eviction(self, pods: list[Pod]) -> ApiError | None:
+        asked = (self._insist(partial(self._writer.evict, pod, pod.life.grace, dry_run=True)) for pod in pods)
+        return next(filter(None, await asyncio.gather(*asked)), None)
+
     def _let_off(self, victim: Victim, refusal: ApiError | None = None) -> None:
         self._cluster.pardon(victim.uids, str(refusal) if refusal else None)
         self._changed()
@@ -87,8 +122,7 @@ class Evictor:
         return [self._cluster.pods[uid] for uid in victim.uids if uid in self._cluster.ledger.doomed]
 
     def _still_wanted(self, decision: Evict) -> bool:
-        promises = (self._cluster.ledger.promises.get(uid) for uid in decision.uids)
-        return not decision.uids or any(promise and promise.stage is Stage.NOMINATE for promise in promises)
+        return not decision.uids or any(map(self._nominee, decision.uids))
 
     async def _work(
         self, decision: Evict, victims: Iterator[Victim], deadline: float, tellings: list[Callable[[], None]]
@@ -105,7 +139,7 @@ class Evictor:
                 if time.monotonic() > deadline or not self._still_wanted(decision):
                     self._let_off(victim)
                     continue
-                if refusal := await self._begin(group, victim, pods):
+                if refusal := await self._begin(group, victim, pods, rehearsed=bool(decision.uids)):
                     self._let_off(victim, refusal)
                     continue
             # A gang that is begun is finished. One pod alone can still be let off.
@@ -134,13 +168,12 @@ class Evictor:
             return error
         return None
 
-    async def _begin(self, group: Group, victim: Victim, pods: list[Pod]) -> ApiError | None:
-        """Mark a PodGroup, which cannot be undone; so first ask whether its budget is what the watch last said."""
+    async def _begin(self, group: Group, victim: Victim, pods: list[Pod], *, rehearsed: bool) -> ApiError | None:
+        """Mark a PodGroup, which cannot be undone. The victims before it may have used up its budget."""
         resource = group.resource
-        if (resource or len(pods) > 1) and self._is_budgeted(victim):
-            asked = (self._insist(partial(self._writer.evict, pod, pod.life.grace, dry_run=True)) for pod in pods)
-            if refusal := next(filter(None, await asyncio.gather(*asked)), None):
-                return refusal
+        unsure = not rehearsed or self._is_budgeted(victim) or len(pods) == 1
+        if (resource or len(pods) > 1) and unsure and (refusal := await self._rehearse_eviction(pods)):
+            return refusal
         if resource is None:
             return None
         return await self._insist(partial(self._writer.mark, resource.meta, eviction_mark(group, victim, time.time())))
@@ -149,19 +182,18 @@ class Evictor:
         """The last error, unless it was written or its object is gone."""
         for _ in range(TRIES):
             error = await self._send(request)
-            if error is None or error.status in (404, 409, 422):
+            # An admission policy refuses with 422 too.
+            if error is None or error.status in (404, 409) or (error.status == 422 and "metadata.uid" in error.message):
                 return None
             log.warning("An eviction waits for a write that failed: %s", error)
-            if "disruption budget" in error.message:
+            if "disruption budget" in error.message or not error.may_pass:
                 break
             await asyncio.sleep(error.retry_after or 1.0)
         return error
 
     async def _nominate(self, uid: str) -> ApiError | None:
-        promise = self._cluster.ledger.promises.get(uid)
-        if promise is None:
-            return None
-        return await self._insist(partial(self._writer.nominate, self._cluster.pods[uid], promise.node))
+        nominee = self._nominee(uid)
+        return nominee and await self._insist(partial(self._writer.nominate, nominee[0], nominee[1].node))
 
     async def _evict(self, pod: Pod, must: bool) -> bool:
         """Only ever through the Eviction API: a refusal never leads to a plain delete."""
