@@ -101,7 +101,7 @@ class Run:
         assert "fenced" not in rules or "fence" not in node
         assert "pinned" not in rules or labels.get("zone", node["zone"]) == node["zone"]
         used = Counter()
-        for other in self.running():
+        for other in filter(self.world.is_charged, self.running()):
             if other["metadata"]["labels"]["muster.dev/queue"] == labels["muster.dev/queue"]:
                 used[self.pool_of(other)] += int(other["spec"]["containers"][0]["resources"]["requests"][m.GPU])
         assert used.total() <= queue.get("limit", {}).get(m.GPU, 99)

@@ -301,3 +301,18 @@ def test_a_group_holds_once_a_pod_that_was_stuck_has_gone(world):
     assert "holding" not in world.status("big")
     world.reap()
     assert world.status("big")["holding"]
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_nobody_is_evicted_for_a_group_that_only_waits_for_another_pools_tokens(world, size):
+    pool(world, "x", nodes=2, limits={"rateLimit": {"podsPerSecond": 0.1, "burst": 2}})
+    world.apply(m.node("n1", 8), m.queue("q", pools={"x": {}}))
+    world.lone("spender", 2, gpus=1, queue="q", **on("x"))
+    world.settle()
+    world.lone("low", gpus=8, queue="q", nodeSelector={m.HOST: "n1"})
+    world.settle()
+    world.submit("high", size, gpus=4, queue="q", priority=100)
+    world.settle()
+    assert (world.reason("high"), world.evicted) == ("RateLimited", [])
+    world.settle(30)
+    assert (world.bound("high"), world.evicted) == (size, [])

@@ -108,15 +108,15 @@ class History(RuleBasedStateMachine):
             for one, two in ((pod, other), (other, pod)):
                 assert not ("affinity" in one["spec"] and two["metadata"]["labels"].get("app") == "shy")
 
-        used = Counter()
-        for each in self.on_nodes():
+        used, charged = Counter(), list(filter(world.is_charged, self.on_nodes()))
+        for each in charged:
             queue = each["metadata"]["labels"].get("muster.dev/queue")
             used.update(dict.fromkeys((queue, PARENT.get(queue)), gpus_of(each)))
         queue = labels["muster.dev/queue"]
         for name in filter(None, (queue, PARENT[queue])):
             assert used[name] <= world.objects["Queue", name]["spec"].get("limit", {}).get(GPU, used[name])
 
-        beside = [each for each in self.on_nodes() if each["metadata"]["labels"].get("muster.dev/queue") == queue]
+        beside = [each for each in charged if each["metadata"]["labels"].get("muster.dev/queue") == queue]
         if pod["spec"]["priority"] == 2 and ("SchedulingPolicy", "default") in world.objects:
             limit = world.objects["SchedulingPolicy", "default"]["spec"]["limits"]["priorityClassLimits"]["p2"][GPU]
             assert sum(gpus_of(each) for each in beside if each["spec"]["priority"] == 2) <= limit

@@ -5,7 +5,7 @@ from itertools import count
 
 import msgspec
 
-from muster.api.duration import format_instant
+from muster.api.duration import format_instant, parse_instant
 from muster.api.names import API_VERSION, DEFAULT_POOL, SCHEDULER, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
 from muster.cluster.audit import audit
@@ -257,6 +257,11 @@ class World:
             for p in live
             if p["spec"].get("nodeName") and "deletionTimestamp" not in p["metadata"]
         )
+
+    def is_charged(self, pod):
+        """To its queue, given that it holds room."""
+        ends = pod["metadata"].get("deletionTimestamp")
+        return ends is None or self.now < parse_instant(ends) + 60
 
     def bound(self, name):
         return len(self.placed(name))

@@ -257,6 +257,15 @@ def account_of(cluster: Cluster, pod: Pod) -> tuple[str, tuple[Part, ...]]:
     return _account(cluster, group, pod.traits, pod.traits.stamp is not None or _refusal(cluster, group) is None)
 
 
+def _charge_each(cluster: Cluster, result: dict[Charge, int], usual: Charge, pods: list[Pod]) -> None:
+    for pod in pods:
+        overdue = pod.traits and pod.traits.state is State.STUCK and pod.ends_at is not None
+        charge = usual._replace(column="overdue", parts=()) if overdue else usual
+        result[charge] = result.get(charge, 0) + 1
+        for name, count in cluster.claims.devices.beyond_request(pod).items():
+            result[charge._replace(what=name)] = result.get(charge._replace(what=name), 0) + count
+
+
 def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
     """What the group adds to queues' accounts."""
     result: dict[Charge, int] = {}
@@ -281,10 +290,10 @@ def charges(cluster: Cluster, group: Group) -> dict[Charge, int]:
             queue, parts = _account(cluster, group, traits, admitted)
             pending |= traits.held
         charge = Charge(queue, pool, column, traits.shape, parts)
-        result[charge] = result.get(charge, 0) + len(pods)
-        for pod in pods if column == "allocated" and pods[0].claims else ():
-            for name, count in cluster.claims.devices.beyond_request(pod).items():
-                result[charge._replace(what=name)] = result.get(charge._replace(what=name), 0) + count
+        if column == "allocated" and (pods[0].claims or traits.state is State.STUCK):
+            _charge_each(cluster, result, charge, pods)
+        else:
+            result[charge] = result.get(charge, 0) + len(pods)
         if traits.state in ACTIVE:
             running_in = queue, pool
         elif traits.held:

@@ -49,6 +49,7 @@ def _totals(cluster: Cluster) -> str:
                 return f"queue {queue.name} is not the sum of its children"
         for account in queue.own.values():
             add(difference, account.allocated)
+            add(difference, account.overdue)
     for node in cluster.nodes.by_name.values():
         add(difference, node.used, -1)
         add(difference, node.foreign)

@@ -149,7 +149,7 @@ class Cluster:
         found = pod.membership = self.owners.identify(pod, self.now)
         pod.group = GroupKey(pod.namespace, found.group) if found.group else GroupKey(pod.namespace, pod.name, pod.uid)
         if found.patient and found.fault and not pod.node_name:
-            self.alarms.set(self.owners.gives_up(pod), pod.uid)
+            self.alarms.set(max(self.owners.gives_up(pod), self.now + 1), pod.uid)
 
     def regroup(self, pods: Iterable[Pod]) -> None:
         """After a change to an object that says what their gang is."""

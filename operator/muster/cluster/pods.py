@@ -183,10 +183,15 @@ def _stamp(read: Stamp) -> Stamp:
     )
 
 
+def _is_expected(pod: objects.Pod, ours: bool) -> bool:
+    """Another scheduler is making room for it. If Muster took that room, more pods would be evicted."""
+    return bool(pod.status.nominated_node_name) and not (ours or pod.spec.node_name or pod.metadata.deletion_timestamp)
+
+
 def matters(pod: objects.Pod, ours: bool) -> bool:
     """Whether the pod takes room, or may yet, or tells how its group fared."""
     ended = pod.status.phase in ("Succeeded", "Failed")
-    if pod.spec.node_name and not ended:
+    if (pod.spec.node_name or _is_expected(pod, ours)) and not ended:
         return True
     # A pod that exits 0 because it was told to stop has not succeeded.
     return ours and not pod.metadata.deletion_timestamp
@@ -264,6 +269,8 @@ class Pod:
         self.state = _state(pod, shape)
         self.node_name = spec.node_name
 
+        if self.nominated and _is_expected(pod, ours):  # It takes room, but cannot yet satisfy anybody's affinity.
+            self.state, self.node_name, self.labels, self.claims = State.BOUND, self.nominated, {}, None
         self.marks = _UNMARKED
         if ours:
             notes = meta.annotations

@@ -21,7 +21,7 @@ from muster.cluster.resources import Resource
 
 MAX_DEPTH = 16
 
-Column = Literal["allocated", "wanted", "also_wanted", "stuck", "groups"]
+Column = Literal["allocated", "overdue", "wanted", "also_wanted", "stuck", "groups"]
 Part = tuple[str, str]
 """A part of what is allocated, counted apart as well."""
 
@@ -49,6 +49,9 @@ class Account:
     """A queue's use of one pool."""
 
     allocated: Amounts = field(default_factory=dict)
+    overdue: Amounts = field(default_factory=dict)
+    """Pods that are still there long after their grace period, mostly on dead nodes. As under a ResourceQuota, they no
+    longer count, or their replacements could never start."""
     wanted: Amounts = field(default_factory=dict)
     """Waiting pods that could start if there were room. With `allocated`, this is the demand."""
     also_wanted: Amounts = field(default_factory=dict)

@@ -101,6 +101,7 @@ def _list(cluster: Cluster, group: Group) -> None:
     elif not group.members:
         del cluster.groups[group.key]
         cluster.touched.pop(group.key, None)
+        cluster.to_release.pop(group, None)
 
 
 def _still_due(cluster: Cluster, group: Group, promise: Promise) -> bool:

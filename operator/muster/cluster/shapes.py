@@ -18,6 +18,7 @@ from muster.api.requests import effective_request, is_sidecar, resize_is_infeasi
 from muster.api.selector import Selector
 from muster.cluster.sharing import sharer
 
+SPARE_SPELLINGS = 10_000
 PREEMPTIBLE = {"true": True, "false": False, "preemptible": True, "non-preemptible": False}
 
 
@@ -229,6 +230,9 @@ class Shapes:
         )
         shape = self._by_source.get(digest := sha256(source).digest())
         if shape is None:
+            # A spelling lives as long as its shape, and every job may have a container name of its own.
+            if len(self._by_source) > 2 * len(self._by_content) + SPARE_SPELLINGS:
+                self._by_source.clear()
             shape = self._by_source[digest] = self._build(pod)
         return shape
 

@@ -42,7 +42,6 @@ class Plan:
         if others is None:
             cluster.settle(now)
         self.cluster = cluster
-        self.now = now
         self.pool = cluster.pools[pool]
         self.pace = cluster.paces[pool]
         self.route, self.placement = Route(pool), self.pool.spec.placement
@@ -54,6 +53,11 @@ class Plan:
         self._withheld = self._ranked_under = NOTHING
         self._ranking: Ranking | None = None
         self._ranked: tuple[Hashable, Mask | None, Placement | None, int] = (None, None, None, -1)
+
+    @property
+    def now(self) -> Instant:
+        """The books' time. Others may move it on between turns, and the alarms that then ring do not ring again."""
+        return self.cluster.now
 
     def at(self, pool: str) -> Plan:
         return self._plans.get(pool) or Plan(self.cluster, self.now, pool, self._plans)

@@ -124,7 +124,8 @@ def _go_elsewhere(plan: Plan, group: Group, cohort: Cohort) -> list[Decision] | 
         remote = [route for route in remote if shards.of_pool[route.pool] not in shards.holding.values()]
     begun = group.held or group.is_running or group.count(State.PREPARING)
     # The route that failed first has looked at the others already.
-    local = cohort.left[1:] if len(cohort.left) == len(cohort.routes) or cohort.delayed else []
+    local = cohort.left[1:] if len(cohort.left) == len(cohort.routes) else []
+    local = [route for route in cohort.routes if route != cohort.route] if cohort.delayed else local
     for route in [*local, *([] if begun else remote)]:
         there = plan.along(group, route)
         access = backfill.access_of(there, group)
@@ -134,6 +135,9 @@ def _go_elsewhere(plan: Plan, group: Group, cohort: Cohort) -> list[Decision] | 
                 continue
             if route in cohort.left:
                 cohort.left.sort(key=lambda each: each != route)
+                return []
+            if route in cohort.routes:  # Only that pool's pace holds it back, and it will be woken for that.
+                plan.cluster.lines.pass_over(cohort, *_room_causes(plan, step, []))
                 return []
             attempt.keep()
         return [dispatch.move(there, group, there.pool.shard, pods)]

@@ -66,11 +66,13 @@ class Scheduler:
 
     def _open_books(self) -> None:
         self.cluster, self._sound = Cluster(), True
-        self.cluster.owners.patience = OWNER_WITHIN
         feeds = Intake(self.cluster, self.options.scheduler_names).feeds.items()
         self.watches = [
             Watch(self.client, kind, feed, self._wake.set, self.options.watch_timeout) for kind, feed in feeds
         ]
+        by_kind, owners = {watch.kind: watch for watch in self.watches}, self.cluster.owners
+        owners.patience = OWNER_WITHIN
+        owners.heard_at = lambda kind: time.time() - time.monotonic() + by_kind[kind].heard_at
 
     @property
     def waiting(self) -> Mapping[tuple[str, str], int]:

@@ -1,5 +1,6 @@
 """The objects that say what gangs are, and the pods that depend on each."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -21,6 +22,8 @@ class Owners:
         """Why a kind cannot be read. It completes "..., but"."""
         self.patience = 0.0
         """Seconds for which a new pod waits to hear of its owner. Two watches may deliver in either order."""
+        self.heard_at: Callable[[Kind[objects.Object]], Instant] = lambda _: math.inf
+        """When a kind's watch last showed that it works. The silence of one that hangs says nothing."""
         self.readers: dict[OwnerKey, dict[str, Pod]] = {}
         self._last: tuple[Marks, Mapping[str, str], Membership] | None = None
 
@@ -32,7 +35,9 @@ class Owners:
             found = identify(Lookup(pod.marks, pod.labels, self.known, self.problems))
             self._last = pod.marks, pod.labels, _shared(found)
         found = self._last[2]
-        return found._replace(fault=UNHEARD_OF) if found.patient and now < self.gives_up(pod) else found
+        if found.patient and min(now, self.heard_at(found.reads[-1][0])) < self.gives_up(pod):
+            return found._replace(fault=UNHEARD_OF)
+        return found
 
     def job_of(self, pod: Pod) -> workloads.Job | None:
         job = self.known.get((JOBS, pod.namespace, pod.marks.owner.name))
