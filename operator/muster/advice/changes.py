@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from msgspec import Struct
 
 from muster.advice.books import Books
-from muster.advice.candidates import Candidate, Candidates
+from muster.advice.candidates import candidates
+from muster.advice.case import Candidate, Case
 from muster.advice.edits import Edit
 from muster.api.reasons import Reason
 from muster.cluster.groups import Group
@@ -38,7 +39,7 @@ def _least(books: Books, candidate: Candidate, uids: Collection[str], has_time: 
 def changes(books: Books, group: Group, reason: Reason, has_time: Callable[[], bool]) -> list[Change]:
     """This leaves the books with the plans of the last trial."""
     uids, found = {pod.uid for pod in group.pods(*UNPLACED)}, list[Change]()
-    for candidate in Candidates(books, group).against(reason):
+    for candidate in candidates(Case(books, group), reason):
         if len(found) < MOST_CHANGES and (change := _least(books, candidate, uids, has_time)) and change not in found:
             found.append(change)
     return found

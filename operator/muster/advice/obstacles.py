@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from muster.api.quantity import format_amount
+from muster.api.quantity import Amounts, format_amount
 from muster.cluster.grants import GROUPS
 from muster.cluster.groups import Group, Step
 from muster.cluster.nodes import CEILING, Mask
@@ -36,17 +36,26 @@ class Cause(Struct, omit_defaults=True):
     nearest: list[str] = []
 
 
+def least_request(step: Step) -> Amounts:
+    """Of the fewest pods that the step can start with."""
+    return quota.total_request(choose(step.need, step.asks, {}))
+
+
+def exceeded(plan: Plan, group: Group, asked: Amounts) -> list[quota.Cap]:
+    caps = quota.caps(plan, group)
+    return [cap for cap in caps if cap.resource in asked and cap.used + asked[cap.resource] > cap.limit]
+
+
 def limits(plan: Plan, group: Group, step: Step) -> list[Limit]:
     """Every one that the step would exceed."""
-    asked, found = quota.total_request(choose(step.need, step.asks, {})) | {GROUPS: 1}, []
-    for cap in quota.caps(plan, group):
-        if cap.resource in asked and cap.used + asked[cap.resource] > cap.limit:
-            amounts = cap.limit, cap.used + cap.away, asked[cap.resource] - cap.away
-            limit, used, needed = (format_amount(cap.resource, each) for each in amounts)
-            part = "not preemptible" if cap.part == NOT_PREEMPTIBLE else cap.part and f"at priority class {cap.part[1]}"
-            scope = " ".join(filter(None, (part, cap.pool and f"in pool {cap.pool}")))
-            resource = "running groups" if cap.resource == GROUPS else cap.resource
-            found.append(Limit(cap.queue.name, resource, limit, used, needed, scope))
+    asked, found = least_request(step) | {GROUPS: 1}, []
+    for cap in exceeded(plan, group, asked):
+        amounts = cap.limit, cap.used + cap.away, asked[cap.resource] - cap.away
+        limit, used, needed = (format_amount(cap.resource, each) for each in amounts)
+        part = "not preemptible" if cap.part == NOT_PREEMPTIBLE else cap.part and f"at priority class {cap.part[1]}"
+        scope = " ".join(filter(None, (part, cap.pool and f"in pool {cap.pool}")))
+        resource = "running groups" if cap.resource == GROUPS else cap.resource
+        found.append(Limit(cap.queue.name, resource, limit, used, needed, scope))
     return found
 
 
@@ -79,7 +88,7 @@ def why_no_preemption(plan: Plan, group: Group, step: Step) -> str:
     nodes, queue, settings = plan.cluster.nodes, plan.cluster.queues.named(group.queue), plan.pool.spec.preemption
     if most_that_fit(plan, step, plan.territory, nodes.when_empty) < step.need.size:
         return "It would not fit even if every node that it may use were empty."
-    asked = quota.total_request(choose(step.need, step.asks, {}))
+    asked = least_request(step)
     if any(asked.get(cap.resource, 0) - cap.away > cap.limit for cap in quota.caps(plan, group)):
         return "It would exceed the limit even if nothing else ran."
     if not group.may_preempt:
