@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,19 @@ _VISIBLE = re.compile(r"\S")
 class InputError(Exception):
     def __init__(self, place: object, cause: object) -> None:
         super().__init__(f"{place}: {cause}")
+
+
+@contextmanager
+def blamed_on(place: str) -> Iterator[None]:
+    """Anything wrong with an object becomes an error that says where it is."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(place, f"the field {error} is missing") from error
+    except (TypeError, AttributeError) as error:
+        raise InputError(place, f"a field has the wrong type ({error})") from error
+    except (ValueError, OverflowError) as error:
+        raise InputError(place, error) from error
 
 
 class Document(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from muster.api.names import DEFAULT_QUEUE
 from muster.api.quantity import is_accelerator, units
 from muster.engine.explain import Explainer
 from muster.simulator.record import Job, Record
@@ -89,7 +90,7 @@ def summarise(simulation: Simulation, ignored: dict[str, int]) -> Summary:
             before = "" if job.started is None else "It ran, and waits again. "
             stuck.append(Stuck(str(story.group.key), wait.reason, before + wait.message))
     for key, job in record.jobs.items():
-        job.queue = job.queue or (cluster.groups[key].queue if key in cluster.groups else "default")
+        job.queue = job.queue or (cluster.groups[key].queue if key in cluster.groups else DEFAULT_QUEUE)
     seconds, used = record.end - record.start, _unit_seconds(record)
     offered = {
         r: total

@@ -23,11 +23,8 @@ def _figures(title: str, rows: dict[str, Figures]) -> Table:
 
 def sentences(summary: Summary) -> list[str]:
     use = ", ".join(f"{resource} {part:.1%}" for resource, part in summary.utilisation.items()) or "none"
-    lines = [
-        f"Simulated {format_duration(summary.seconds)}. {summary.all.started:,} of {plural(summary.all.jobs, 'job')} "
-        "started."
-    ]
-    lines.append(f"Utilisation: {use}.")
+    started = f"{summary.all.started:,} of {plural(summary.all.jobs, 'job')} started."
+    lines = [f"Simulated {format_duration(summary.seconds)}. {started}", f"Utilisation: {use}."]
     evictions = ", ".join(f"{count:,} {reason}" for reason, count in summary.evictions.items())
     lost = f"Work lost: {summary.hours_lost:,.2f} hours of {summary.resource}."
     lines.append(f"Pods evicted: {evictions}. {lost}" if evictions else "No pod was evicted.")

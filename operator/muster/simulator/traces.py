@@ -65,14 +65,15 @@ def swf(path: Path) -> Iterator[Document]:
             continue
         if len(fields) < 5:
             raise InputError(place, "a job has at least 5 fields: number, submit time, wait, run time and processors")
+        fields += ["-1"] * 4
         named = {"the submit time": 1, "the run time": 3, "the processors": 4, "the processors asked for": 7}
-        submit, run, given, asked = (_whole([*fields, *["-1"] * 4][at], place, name, -1) for name, at in named.items())
+        submit, run, given, asked = (_whole(fields[at], place, name, -1) for name, at in named.items())
         name, size = f"job-{fields[0]}", given if given > 0 else asked
         if min(submit, run, size - 1) < 0:
             yield Document(place, {"kind": "job without a run time or size", "metadata": {"name": name}})
             continue
         job = _job(name, size, submit, run, {"cpu": 1}, {POD_GROUP_LABEL: name})
-        limit = _whole([*fields, *["-1"] * 4][8], place, "the time asked for", -1)
+        limit = _whole(fields[8], place, "the time asked for", -1)
         spec = {"minMember": size} | ({"maxRuntime": f"{limit}s"} if limit > 0 else {})
         yield Document(
             place,
