@@ -1,7 +1,6 @@
 """One simulated kubelet for all nodes. No container runs: a pod's annotations say how it behaves."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Coroutine
 from typing import Any
@@ -15,10 +14,9 @@ from muster.api.names import RUN_FOR_ANNOTATION
 from muster.api.quantity import Amounts, add, parse_all, round_up
 from muster.api.requests import effective_request
 from muster.cluster.feeds import Feed
-from muster.kube.client import JSON, STRATEGIC_PATCH, ApiError, Client
+from muster.kube.client import JSON, STRATEGIC_PATCH, Client
 from muster.kube.watch import Watch
-
-log = logging.getLogger(__name__)
+from muster.sandbox.simulation import insist
 
 EXIT_CODE = "sandbox.muster.dev/exit-code"
 STOP_AFTER = "sandbox.muster.dev/stop-after"
@@ -150,17 +148,8 @@ class Kubelet:
 
     async def _send(self, method: str, pod: _Pod, part: str, body: object, content_type: str) -> None:
         path = PODS.path(pod.metadata.namespace, pod.metadata.name) + part
-        while True:
-            try:
-                async with self._slots:
-                    await self._client.send(method, path, body, content_type=content_type)
-            except ApiError as error:
-                if not 400 <= error.status < 500 or error.status == 429:
-                    await asyncio.sleep(1)
-                    continue
-                if error.status not in (404, 409) and "metadata.uid" not in error.message:
-                    log.warning("The simulated kubelet could not update %s: %s", path, error)
-            return
+        async with self._slots:
+            await insist(self._client, method, path, body, content_type)
 
 
 def _status(pod: _Pod, phase: str, state: dict[str, Any]) -> dict[str, Any]:

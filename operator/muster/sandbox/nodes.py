@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from muster.api.names import GPU
+from muster.api.names import GPU, HOST_LABEL, ZONE_LABEL
 from muster.sandbox.session import Manifest
 
-ZONE = "topology.kubernetes.io/zone"
+ZONE = ZONE_LABEL
 DEVICES = "sandbox.muster.dev/devices"
 MOST_DEVICES = 128  # What one ResourceSlice holds.
 
@@ -22,7 +22,7 @@ def node(
         "kind": "Node",
         "metadata": {
             "name": name,
-            "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **labels},
+            "labels": {HOST_LABEL: name, "kubernetes.io/os": "linux", **labels},
             "annotations": {DEVICES: str(devices)} if devices else {},
         },
         "status": {

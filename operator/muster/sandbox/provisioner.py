@@ -7,6 +7,7 @@ from typing import Any
 
 from muster.api.duration import parse_duration
 from muster.api.kinds import NODES, Kind
+from muster.api.names import SELECTED_NODE_ANNOTATION
 from muster.cluster.feeds import Feed
 from muster.kube.client import MERGE_PATCH, Client
 from muster.kube.watch import Watch
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 PROVISIONER = "sandbox.muster.dev"
 PROVISION_AFTER = "sandbox.muster.dev/provision-after"
 FAILURES = "sandbox.muster.dev/provision-failures"
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
+SELECTED_NODE = SELECTED_NODE_ANNOTATION
 # The volume controller writes this once a claim is due: at once, or when a node has been selected.
 _DUE = "volume.kubernetes.io/storage-provisioner"
 _PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"

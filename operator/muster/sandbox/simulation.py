@@ -1,4 +1,4 @@
-"""What the simulated provisioner and device driver share."""
+"""What the simulated kubelet, provisioner and device driver share."""
 
 import asyncio
 import logging
@@ -29,7 +29,8 @@ async def insist(client: Client, method: str, path: str, body: object = None, co
             return msgspec.json.decode(await client.send(method, path, body, content_type=content_type))
         except ApiError as error:
             if 400 <= error.status < 500 and error.status != 429:
-                if error.status not in (404, 409):
+                # These say that the object is gone, or that another has its name.
+                if error.status not in (404, 409) and "metadata.uid" not in error.message:
                     log.warning("The sandbox could not %s %s: %s", method, path, error)
                 return None
             await asyncio.sleep(1)
