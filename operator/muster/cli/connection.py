@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import click
 
-from muster.cli.output import printable
+from muster.api.text import printable
 from muster.kube.client import ApiError, Client
 from muster.kube.credentials import Credentials, NoCredentials
 

@@ -10,8 +10,9 @@ from muster.api import kinds
 from muster.api.events import READ_EVENTS, Event, Lease
 from muster.api.kinds import Kind
 from muster.api.objects import Object
+from muster.api.text import printable
 from muster.cli.connection import namespace_of, with_client
-from muster.cli.output import print_json, printable, say, warn
+from muster.cli.output import print_json, say, warn
 from muster.kube.client import Client
 from muster.kube.survey import Listed, Survey, leases, permitted
 

@@ -6,10 +6,7 @@ import re
 import click
 import msgspec
 
-
-def printable(text: str) -> str:
-    """Names and messages come from users, and must not steer the terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)
+from muster.api.text import printable
 
 
 def say(text: str, *, bold: bool = False, colour: str | None = None, err: bool = False) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from muster.cli.output import print_json, print_table, printable
+from muster.api.text import printable
+from muster.cli.output import print_json, print_table
 from muster.simulator import report, tables
 from muster.simulator.files import InputError
 from muster.simulator.scenario import load

@@ -5,11 +5,12 @@ import logging
 import msgspec
 
 from muster.api.duration import format_instant
+from muster.api.text import printable
 
 
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return "".join(each if each.isprintable() else " " for each in super().formatMessage(record))
+        return printable(super().formatMessage(record))
 
 
 class _Json(logging.Formatter):
