@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from muster.sandbox.processes import free_ports
+from muster.service.gauges import of_pools
 from tests.support import manifests as m
 from tests.support.browser import chromium, serving
 from tests.support.live import eventually
@@ -103,6 +104,10 @@ def test_5000_nodes_are_drawn_lists_are_capped_and_names_stay_text(page):
 
 
 def test_idle_room_is_told_apart_as_held_stranded_and_unavailable():
+    def gauges():
+        """Capacity, idle and stranded."""
+        return [sample.value for family in of_pools(world.cluster) for sample in family.samples]
+
     world = World()
     world.nodes(3)
     world.edit("Node", "n3", spec={"unschedulable": True})
@@ -117,6 +122,7 @@ def test_idle_room_is_told_apart_as_held_stranded_and_unavailable():
         "stranded": [2, 0, 0],
         "unavailable": [0, 0, 8],
     }
+    assert gauges() == [24, 18, 2]
 
     world.edit("Pod", "first-0", spec={"activeDeadlineSeconds": 86400})
     world.submit("large", 2, gpus=8)
@@ -126,6 +132,7 @@ def test_idle_room_is_told_apart_as_held_stranded_and_unavailable():
         room = get(url, "nodes")["resources"][m.GPU]
         assert get(url, "waiting")["waiting"]["groups"][0]["holding"]
     assert (room["held"], room["stranded"]) == ([2, 8, 0], [0, 0, 0])
+    assert gauges() == [24, 18, 0]
 
 
 def test_viewers_share_a_view_and_must_use_a_loopback_name():

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from muster.advice.room import rooms
 from muster.api.names import DEFAULT_SHARD
 from muster.api.quantity import is_accelerator, units
 from muster.cluster.cluster import Cluster
-from muster.engine.packing import stranded
 from muster.service.scheduler import Scheduler
 
 
@@ -64,20 +63,19 @@ def _of_queues(cluster: Cluster) -> Iterator[Metric]:
     yield from families
 
 
-def _of_pools(cluster: Cluster) -> Iterator[Metric]:
-    helps = {"capacity": "All", "idle": "Free", "stranded": "Free, and of no use to the usual pods, among the"}
+def of_pools(cluster: Cluster) -> Iterator[Metric]:
+    helps = {"capacity": "All", "idle": "Unused", "stranded": "Free, and of no use to the usual pods, among the"}
     families = [
         GaugeMetricFamily(
             f"muster_accelerators_{name}", f"{text} GPUs and other accelerators.", labels=["pool", "resource"]
         )
         for name, text in helps.items()
     ]
-    nodes, useless = cluster.nodes, stranded(cluster)
-    for resource in filter(is_accelerator, nodes.free):
-        free = np.maximum(nodes.free[resource], 0)
+    for resource, room in rooms(cluster, filter(is_accelerator, cluster.nodes.free)).items():
+        rows = room["capacity"], room["capacity"] - room["used"], room["stranded"]
         for pool in cluster.pools:
-            for family, row in zip(families, (nodes.allocatable(resource), free, free * useless), strict=True):
-                family.add_metric([pool, resource], row.sum(where=nodes.in_pool(pool), dtype=float))
+            for family, row in zip(families, rows, strict=True):
+                family.add_metric([pool, resource], row.sum(where=cluster.nodes.in_pool(pool)))
     yield from families
 
 
@@ -88,7 +86,7 @@ class Reading:
         self._metrics = list(_of_process(scheduler))
         if scheduler.current and DEFAULT_SHARD in scheduler.election.term:
             scheduler.cluster.settle(time.time())
-            self._metrics += [*_of_queues(scheduler.cluster), *_of_pools(scheduler.cluster)]
+            self._metrics += [*_of_queues(scheduler.cluster), *of_pools(scheduler.cluster)]
 
     def collect(self) -> list[Metric]:
         return self._metrics

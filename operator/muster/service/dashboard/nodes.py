@@ -2,38 +2,15 @@
 
 import numpy as np
 
+from muster.advice.room import rooms
 from muster.api.quantity import is_accelerator, units
-from muster.cluster.cluster import Cluster
-from muster.cluster.ledger import Stage
-from muster.cluster.nodes import Floats, Mask
-from muster.engine.packing import stranded
+from muster.cluster.nodes import Floats
 from muster.service.pacing import Pacer
 from muster.service.scheduler import Scheduler
 
 MOST_ACCELERATORS = 6
 RACK_ENDINGS = "rack", "subblock", "network-node-layer-3", "zone"
 """Kubernetes has no label for a rack. The first of these that ends a label's key stands for it."""
-
-
-def _room(cluster: Cluster, resource: str, usable: Mask, useless: Mask) -> dict[str, Floats]:
-    """These parts do not overlap, and what they leave of `capacity` is free."""
-    nodes = cluster.nodes
-    capacity, promised, wanted = nodes.allocatable(resource).astype(float), np.zeros(nodes.size), np.zeros(nodes.size)
-    for uid, promise in cluster.ledger.promises.items():
-        if promise.stage in (Stage.HOLD, Stage.NOMINATE) and (pod := cluster.pods[uid]).node:
-            promised[pod.node.index] += pod.shape.request.get(resource, 0)
-    for hold in cluster.holds.all:
-        if hold.room and resource in hold.room.amounts:
-            wanted[hold.room.nodes] += hold.room.amounts[resource]
-    idle = (nodes.free[resource] + promised).clip(0, capacity)
-    held = np.minimum(idle, promised + wanted) * usable
-    return {
-        "capacity": capacity,
-        "used": capacity - idle,
-        "held": held,
-        "stranded": (idle - held) * (usable & useless & is_accelerator(resource)),
-        "unavailable": idle * ~usable,
-    }
 
 
 def _compact(row: Floats) -> object:
@@ -48,11 +25,7 @@ async def node_map(scheduler: Scheduler, pacer: Pacer) -> dict[str, object]:
     listed = [nodes.at(index) for index in present.tolist()]
     offered = [resource for resource, amount in nodes.offered.items() if amount]
     accelerators = sorted(filter(is_accelerator, offered), key=lambda resource: -nodes.offered[resource])
-    useless = stranded(cluster)
-    rooms = {
-        resource: _room(cluster, resource, nodes.usable, useless)
-        for resource in (*accelerators[:MOST_ACCELERATORS], *({"cpu"} & set(offered)))
-    }
+    drawn = rooms(cluster, [*accelerators[:MOST_ACCELERATORS], *({"cpu"} & set(offered))])
 
     keys: set[str] = set()
     async for node in pacer.over(listed):
@@ -69,6 +42,6 @@ async def node_map(scheduler: Scheduler, pacer: Pacer) -> dict[str, object]:
         "rack": places,
         "resources": {
             resource: {part: _compact(row[present] / units(resource)) for part, row in room.items()}
-            async for resource, room in pacer.over(rooms.items())
+            async for resource, room in pacer.over(drawn.items())
         },
     }
