@@ -11,7 +11,7 @@ from muster.advice.answer import explain
 from muster.advice.books import Books
 from muster.advice.edits import merged
 from muster.advice.leaders import not_running
-from muster.advice.overview import overview
+from muster.advice.overview import overview, status_of_default
 from muster.advice.subject import NoSubject
 from muster.api import kinds
 from muster.api.duration import format_instant
@@ -386,3 +386,24 @@ def test_status_draws_the_tree_of_each_pool(world, capsys):
     ]
     assert [line.partition(" ·")[0] for line in second[2:]] == ["org", "└─ b"]
     assert "the parent none of queue lost does not exist" in err
+
+
+def test_queue_default_has_the_same_figures_with_and_without_an_object(world):
+    world.nodes(2)
+    world.apply(m.queue("team"))
+    world.lone("mine", 3, gpus=8)
+    world.lone("theirs", 2, gpus=8, queue="team")
+    world.settle()
+    books = books_of(world)
+    without = overview(books.cluster, "", status_of_default(books.listing, world.now))
+    row = without.pools[0].queues[0]
+    assert (row.name, row.used[GPU], row.share[GPU], row.running_groups, row.waiting_groups) == (
+        "default",
+        "8",
+        "8",
+        1,
+        2,
+    )
+    world.apply(m.queue("default"))
+    world.settle()
+    assert overview(books_of(world).cluster, "") == without

@@ -71,3 +71,14 @@ def test_an_administrator_and_a_user_ask_why_a_job_waits(live, tmp_path):
     assert json.loads(answer)["evicted"]["message"].startswith("Evicted for a job in queue team")
     assert "urgent" not in answer
     live.kubectl("-n", "asker", "delete", "podgroups", "--all")
+
+    def default_row(*arguments):
+        lines = kubectl("muster", "status", *arguments).stdout.splitlines()
+        return next(line for line in lines if line.startswith("default"))
+
+    live.create(m.pod("plain", requests={"cpu": 1}))
+    eventually(lambda: live.bound("plain"))
+    assert default_row().split()[-3:] == ["1", "0", "Open"]
+    live.kubectl("create", "clusterrolebinding", "asker", "--clusterrole=muster-viewer", "--serviceaccount=asker:user")
+    assert default_row(f"--kubeconfig={user}").endswith("(create Queue default to see its use)")
+    live.kubectl("delete", "clusterrolebinding", "asker")

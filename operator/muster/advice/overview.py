@@ -4,25 +4,28 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from muster.advice.books import Books, Listing
+from muster.api import kinds, objects
+from muster.api.duration import Instant
 from muster.api.fields import find_condition
-from muster.api.names import DEFAULT_POOL
-from muster.api.quantity import format_amount, format_amounts, is_accelerator
+from muster.api.names import DEFAULT_POOL, DEFAULT_QUEUE
+from muster.api.quantity import Amounts, format_amount, format_amounts, is_accelerator
 from muster.api.queue import PoolStatus, QueueStatus
 from muster.cluster.cluster import Cluster
 from muster.cluster.pools import Pool
 from muster.cluster.queues import Queue
+from muster.engine.queue_status import measure_pools, queue_status
 
 
 class QueueView(Struct, rename="camel"):
     name: str
     state: str
     reported: bool
-    """False for queue `default` while it has no object, and so no status to read its use from."""
+    """False for queue `default` if it has no object, and its use could not be worked out."""
     used: dict[str, str]
     guaranteed: dict[str, str]
     share: dict[str, str]
     limit: dict[str, str]
-    """The lesser of its limit in this pool and its limit over all."""
     running_groups: int
     """This and the next are over all pools."""
     waiting_groups: int
@@ -49,30 +52,41 @@ class Overview(Struct, rename="camel"):
     problems: list[str]
 
 
-def _view(queue: Queue, pool: str) -> QueueView | None:
-    status, terms = queue.resource.status if queue.resource else QueueStatus(), queue.terms[pool]
-    children = list(filter(None, (_view(child, pool) for child in queue.children)))
+def limit_in(queue: Queue, pool: str) -> Amounts:
+    """The lesser of its limit in this pool and its limit over all."""
+    return {r: min(amount, queue.limit.get(r, amount)) for r, amount in (queue.limit | queue.terms[pool].limit).items()}
+
+
+def status_of_default(listing: Listing, now: Instant) -> QueueStatus:
+    """What Muster would write on queue `default` if it had an object. `listing` is the whole cluster."""
+    queues = [*listing.get(kinds.QUEUES, ()), objects.Custom(objects.Meta(DEFAULT_QUEUE))]
+    cluster = Books({**listing, kinds.QUEUES: queues}, now).cluster
+    return queue_status(cluster, cluster.queues.named(DEFAULT_QUEUE), measure_pools(cluster), now)
+
+
+def _view(queue: Queue, pool: str, default: QueueStatus | None) -> QueueView | None:
+    known = queue.resource.status if queue.resource else default
+    status, children = known or QueueStatus(), list(filter(None, (_view(c, pool, default) for c in queue.children)))
     if not (children or pool in queue.granted or pool in status.pools):
         return None
     here = status.pools.get(pool, PoolStatus())
-    limits = {r: min(amount, queue.limit.get(r, amount)) for r, amount in (queue.limit | terms.limit).items()}
     return QueueView(
         queue.name,
         "Invalid" if queue.fault else status.state or queue.spec.state,
-        queue.resource is not None,
+        known is not None,
         here.allocated,
-        format_amounts(terms.guaranteed),
+        format_amounts(queue.terms[pool].guaranteed),
         here.fair_share,
-        {resource: format_amount(resource, amount) for resource, amount in sorted(limits.items())},
+        {resource: format_amount(resource, amount) for resource, amount in sorted(limit_in(queue, pool).items())},
         status.running_groups,
         status.pending_groups,
         children,
     )
 
 
-def _pool(cluster: Cluster, pool: Pool) -> PoolView:
+def _pool(cluster: Cluster, pool: Pool, default: QueueStatus | None) -> PoolView:
     outside = [queue for _, queue in sorted(cluster.queues.by_name.items()) if queue.fault and queue.resource]
-    queues = list(filter(None, (_view(queue, pool.name) for queue in (*cluster.queues.roots, *outside))))
+    queues = list(filter(None, (_view(queue, pool.name, default) for queue in (*cluster.queues.roots, *outside))))
     every = [view for root in queues for view in root.walk()]
     governed = {resource for view in every for resource in (*view.guaranteed, *view.limit)}
     used = {resource for view in every for resource in (*view.used, *view.share)} - {"pods"}
@@ -82,11 +96,12 @@ def _pool(cluster: Cluster, pool: Pool) -> PoolView:
     return PoolView(pool.name, status.nodes if status else None, status.usage if status else None, resource, queues)
 
 
-def overview(cluster: Cluster, not_running: str) -> Overview:
+def overview(cluster: Cluster, not_running: str, default: QueueStatus | None = None) -> Overview:
+    """`default`: the status of that queue, for when it has no object."""
     problems = [pool.fault.message for pool in cluster.pools.values() if pool.fault]
     for _, queue in sorted(cluster.queues.by_name.items()):
         ready = find_condition(queue.resource.status.conditions, "Ready") if queue.resource else None
         if queue.resource and (problem := queue.fault or (ready if ready and ready.status != "True" else None)):
             problems.append(problem.message)
     pools = sorted(cluster.pools.values(), key=lambda pool: (pool.name != DEFAULT_POOL, pool.name))
-    return Overview(not_running, [_pool(cluster, pool) for pool in pools], problems)
+    return Overview(not_running, [_pool(cluster, pool, default) for pool in pools], problems)

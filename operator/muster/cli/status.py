@@ -6,18 +6,27 @@ import time
 from collections.abc import Iterator
 
 import click
+import msgspec
 
 from muster.advice.books import Books
 from muster.advice.leaders import not_running
-from muster.advice.overview import Overview, PoolView, QueueView, overview
+from muster.advice.overview import Overview, PoolView, QueueView, overview, status_of_default
 from muster.api import kinds
+from muster.api.names import DEFAULT_QUEUE
 from muster.api.quantity import parse_quantity
+from muster.api.queue import QueueStatus
 from muster.api.reasons import plural
 from muster.cli.output import print_json, print_table, say, warn
+from muster.cluster.cluster import Cluster
+from muster.cluster.intake import Intake
 from muster.kube.client import ApiError, Client
 from muster.kube.survey import leases, permitted
 
 EVERY = 1.0
+REST, LONGEST_PAUSE = 5, 15.0
+"""With --watch, a slow look is followed by a pause this many times as long, up to so many seconds."""
+MOST_PODS = 20_000
+"""A larger cluster is not read for the sake of one row."""
 BAR = 8
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
@@ -80,6 +89,23 @@ def draw(view: Overview, resource: str | None) -> None:
         warn(problem)
 
 
+async def _default(client: Client) -> QueueStatus | None:
+    """Without an object, queue `default` has no status to read. None if the cluster is hidden or too large."""
+    try:
+        page = msgspec.json.decode(await client.send("GET", kinds.PODS.path(), query={"limit": "1"}))
+    except ApiError as error:
+        if error.status == 403:
+            return None
+        raise
+    if page["metadata"].get("remainingItemCount", 0) >= MOST_PODS:
+        return None
+    wanted = list(Intake(Cluster()).feeds)
+    listed = dict(zip(wanted, await asyncio.gather(*(permitted(client, kind) for kind in wanted)), strict=True))
+    if any(items is None and not kind.owner for kind, items in listed.items()):
+        return None
+    return status_of_default({kind: items or () for kind, items in listed.items()}, time.time())
+
+
 async def _look(client: Client, pool: str | None) -> Overview:
     queues, policies, leaders = await asyncio.gather(
         permitted(client, kinds.QUEUES), permitted(client, kinds.POLICIES), leases(client)
@@ -89,14 +115,16 @@ async def _look(client: Client, pool: str | None) -> Overview:
             "you may not list Queues and SchedulingPolicies. Ask an administrator for the role muster-viewer."
         )
     books = Books({kinds.QUEUES: queues, kinds.POLICIES: policies}, time.time())
-    view = overview(books.cluster, not_running(leaders, books.cluster.shards.all, books.now))
     if pool is not None and pool not in books.cluster.pools:
         raise click.ClickException(f"there is no pool {pool!r}. There are: {', '.join(books.cluster.pools)}.")
+    default = None if books.find(kinds.QUEUES, "", DEFAULT_QUEUE) else await _default(client)
+    view = overview(books.cluster, not_running(leaders, books.cluster.shards.all, books.now), default)
     view.pools = [each for each in view.pools if pool in (None, each.name)]
     return view
 
 
 async def status(client: Client, pool: str | None, resource: str | None, watch: bool, as_json: bool) -> None:
+    began = time.monotonic()
     view, shown = await _look(client, pool), None
     while True:
         if view != shown and as_json:
@@ -110,7 +138,8 @@ async def status(client: Client, pool: str | None, resource: str | None, watch: 
         if not watch:
             return
         shown = view
-        await asyncio.sleep(EVERY)
+        await asyncio.sleep(max(EVERY, min(LONGEST_PAUSE, REST * (time.monotonic() - began))))
+        began = time.monotonic()
         try:
             view = await _look(client, pool)
         except ApiError as error:

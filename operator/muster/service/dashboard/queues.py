@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from muster.advice.overview import limit_in
 from muster.api.names import DEFAULT_SHARD
 from muster.api.quantity import parse_all, units
 from muster.cluster.queues import Queue
@@ -36,13 +37,11 @@ def _share(queue: Queue, pool: str, leading: bool) -> dict[str, float] | None:
 def _row(queue: Queue, leading: bool) -> dict[str, object]:
     pools = {}
     for pool in dict.fromkeys([*queue.granted, *(name for name, each in queue.total.items() if each.allocated)]):
-        terms = queue.terms[pool]
-        limit = queue.limit | {r: min(amount, queue.limit.get(r, amount)) for r, amount in terms.limit.items()}
         pools[pool] = {
             "used": _plain(queue.total[pool].allocated),
-            "guaranteed": _plain(terms.guaranteed),
+            "guaranteed": _plain(queue.terms[pool].guaranteed),
             "share": _share(queue, pool, leading),
-            "limit": _plain(limit),
+            "limit": _plain(limit_in(queue, pool)),
         }
     return {
         "name": queue.name,
