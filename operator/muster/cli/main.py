@@ -139,7 +139,7 @@ def sandbox(nodes: int, gpus: int, devices: int, demo: bool, logs: Path | None) 
         raise click.UsageError("--demo brings its own nodes: leave out --nodes, --gpus and --devices")
     try:
         run_sandbox(nodes, gpus, devices, demo=demo, logs=logs)
-    except SandboxError as error:
+    except (SandboxError, OSError) as error:
         raise click.ClickException(str(error)) from error
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import signal
+import sysconfig
 import time
 from pathlib import Path
 
@@ -29,10 +30,11 @@ def run_sandbox(nodes: int, gpus: int, devices: int, *, demo: bool, logs: Path |
         if demo:
             tour(plane)
             return
+        programs = f"{plane.bin}:{sysconfig.get_path('scripts')}"  # kubectl, and muster with its plugin.
         click.echo(
             f"Ready, with {nodes} nodes of {gpus} GPUs. In another terminal:\n\n"
             f"  export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}\n"
-            f'  export PATH={shlex.quote(str(plane.bin))}:"$PATH"\n'
+            f'  export PATH={shlex.quote(programs)}:"$PATH"\n'
             "  kubectl get nodes\n\n"
             f"Dashboard: http://{dashboard}/\nMetrics: {operator.url}/metrics\nLogs: {plane.processes.logs}\n"
             "Ctrl-C stops everything and deletes the cluster."
