@@ -1,4 +1,4 @@
-"""etcd, the API server and the controller manager on loopback, with Muster installed as it ships."""
+"""etcd, the API server and the controller manager on this machine, with Muster installed as it ships."""
 
 from __future__ import annotations
 
@@ -77,8 +77,9 @@ class ControlPlane:
 
     def _start_servers(self) -> None:
         folder = self.folder
-        client_port, peer_port, api_port = free_ports(3)
-        clients, peers = f"http://{LOOPBACK}:{client_port}", f"http://{LOOPBACK}:{peer_port}"
+        (api_port,) = free_ports(1)
+        # etcd has no login, so it listens on sockets in our private folder. It wants their names as HOST:PORT.
+        clients, peers = "unix://localhost:2379", "unix://localhost:2380"
         etcd = [
             self.bin / "etcd",
             f"--data-dir={folder / 'etcd'}",
@@ -89,7 +90,7 @@ class ControlPlane:
             f"--initial-cluster=default={peers}",
             f"--quota-backend-bytes={8 * 2**30}",
         ]
-        self.servers = [self.processes.start("etcd", etcd, os.environ | {"ETCD_UNSUPPORTED_ARCH": "arm64"})]
+        self.servers = [self.processes.start("etcd", etcd, os.environ | {"ETCD_UNSUPPORTED_ARCH": "arm64"}, folder)]
 
         self.server = f"https://{LOOPBACK}:{api_port}"
         self.certificate = folder / "certs" / "apiserver.crt"
@@ -116,7 +117,7 @@ class ControlPlane:
             "--feature-gates=MutatingAdmissionPolicy=true",
             "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         ]
-        self.servers.insert(0, self.processes.start("kube-apiserver", api_server))
+        self.servers.insert(0, self.processes.start("kube-apiserver", api_server, cwd=folder))
         self._wait_for_servers()
         self.kubeconfig = self.write_kubeconfig("admin", self.admin_token)
 

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -31,10 +32,10 @@ class Processes:
         self.logs = logs
         self._guard = subprocess.Popen(["sh", "-c", "read _; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0)
         self._children: dict[subprocess.Popen[bytes], str] = {}
-        self._launches: dict[subprocess.Popen[bytes], tuple[Sequence[object], Mapping[str, str] | None]] = {}
+        self._launches: dict[subprocess.Popen[bytes], Callable[[], subprocess.Popen[bytes]]] = {}
 
     def start(
-        self, name: str, command: Sequence[object], env: Mapping[str, str] | None = None
+        self, name: str, command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None
     ) -> subprocess.Popen[bytes]:
         with (self.logs / f"{name}.log").open("ab") as log:
             child = subprocess.Popen(
@@ -43,15 +44,16 @@ class Processes:
                 stdout=log,
                 stderr=log,
                 env=env,
+                cwd=cwd,
                 process_group=self._guard.pid,
             )
-        self._children[child], self._launches[child] = name, (command, env)
+        self._children[child], self._launches[child] = name, partial(self.start, name, command, env, cwd)
         return child
 
     def restart(self, child: subprocess.Popen[bytes]) -> subprocess.Popen[bytes]:
         child.kill()
         child.wait()
-        return self.start(self._children[child], *self._launches[child])
+        return self._launches[child]()
 
     def log(self, name: str) -> str:
         return (self.logs / f"{name}.log").read_text(encoding="utf-8", errors="replace")
