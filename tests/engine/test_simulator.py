@@ -82,8 +82,9 @@ def test_a_standard_workload_trace(simulate):
     )
 
 
-def test_a_csv_trace_keeps_to_gpu_models(simulate):
-    result = simulate(n_csv=NODES, p_csv=PODS)
+@pytest.mark.parametrize("between", ",;\t")
+def test_a_csv_trace_keeps_to_gpu_models(simulate, between):
+    result = simulate(n_csv=NODES.replace(",", between), p_csv=PODS.replace(",", between))
     assert (result["seconds"], result["all"]["longestWait"]) == (90, 60)
 
 
@@ -107,7 +108,7 @@ def test_json_as_shells_and_jq_save_it_reads_the_same(simulate):
     joined = "\n".join(json.dumps(each, indent="\t") for each in found)
     assert (
         simulate(a_txt=joined)
-        == simulate(a_json=json.dumps(found), b_json="")
+        == simulate(a_json=json.dumps(found), b_json="[]")
         == simulate(a_json=joined.encode("utf-16"))
         == simulate(a_yaml=MANIFESTS)
     )
@@ -160,10 +161,12 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ("a_yaml", yaml.safe_dump(m.queue("q", limits={GPU: 1})), "(Queue q): spec.limits: there is no such field"),
         ("a_json", '{"kind": "Snapshot", "format": 99}', "format 99"),
         ("a_swf", "1 0 0 ten 1", "line 1: the run time is 'ten'"),
-        ("a_csv", NODES.replace(",", ";"), "with commas between"),
+        ("a_json", "\n", "a.json: it is empty"),
+        ("a_csv", f"Our nodes\n{NODES}", "line 1: the first row must name the columns"),
+        ("a_csv", f"{NODES}Total,128000,2000,4,\n", "line 4: this looks like a row of totals"),
         ("a_csv", NODES.replace("64000", "x", 1), "line 2: cpu_milli is 'x'"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_bad_file_is_refused_with_its_place_and_cause(simulate, name, text, words):
     assert words in simulate(**{name: text})

@@ -59,12 +59,15 @@ def read_text(path: Path) -> str:
             data = b"" if path.stat().st_size > MOST_BYTES else file.read(MOST_BYTES + 1)
         if max(len(data), path.stat().st_size) > MOST_BYTES:
             raise InputError(path, "it is larger than the limit of 1 GiB")
-        return data.decode("utf-16" if data.startswith(_UTF_16) else "utf-8-sig")
+        text = data.decode("utf-16" if data.startswith(_UTF_16) else "utf-8-sig")
     except OSError as error:
         raise InputError(path, error.strerror) from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}", "it is not UTF-8 text. Save it as UTF-8") from error
+    if not _VISIBLE.search(text):  # As a `muster snapshot >` that failed leaves it.
+        raise InputError(path, "it is empty")
+    return text
 
 
 def _check_size(path: Path, text: str) -> None:

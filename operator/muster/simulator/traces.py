@@ -87,7 +87,11 @@ def swf(path: Path) -> Iterator[Document]:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    reader, header = csv.reader(io.StringIO(read_text(path), newline=""), strict=True, skipinitialspace=True), None
+    text, header = read_text(path), None
+    # Both kinds of table have this column, and it is never the only one.
+    beside = re.search(r'cpu_milli"? *([,;\t])|([,;\t]) *"?cpu_milli', text, re.IGNORECASE)
+    delimiter = beside[1] or beside[2] if beside else ","
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True)
     try:
         for cells in ([cell.strip() for cell in row] for row in reader):
             place = f"{path}, line {reader.line_num}"
@@ -97,7 +101,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
                 header = [cell.lower() for cell in cells]
                 if not (set(header) >= set(_NODE_COLUMNS) or set(header) >= set(_POD_COLUMNS)):
                     wanted = f"{','.join(_NODE_COLUMNS)} for nodes, or {','.join(_POD_COLUMNS)} for pods"
-                    raise InputError(place, f"the first row must name the columns, with commas between: {wanted}")
+                    raise InputError(place, f"the first row must name the columns: {wanted}")
             elif any(cells[len(header) :]):
                 raise InputError(place, f"it has {len(cells)} cells, and the header has {len(header)}")
             else:
@@ -110,12 +114,14 @@ def table(path: Path) -> Iterator[Document]:
     """A part of a GPU counts as a whole one."""
     for place, row in _rows(path):
         is_node = "sn" in row
-        if not row["sn" if is_node else "name"]:
+        if not (name := row["sn" if is_node else "name"]):
             raise InputError(place, "the name is empty")
+        if name.lower() == "total":
+            raise InputError(place, "this looks like a row of totals. Delete it, or give it another name")
         cpu, memory, gpus = (_whole(row[key], place, key) for key in (_NODE_COLUMNS if is_node else _POD_COLUMNS)[1:4])
         amounts = {"cpu": f"{cpu}m", "memory": f"{memory}Mi"} | ({GPU: str(gpus)} if gpus else {})
         if is_node:
-            yield Document(place, _node(row["sn"], amounts, {MODEL_LABEL: row["model"]} if row.get("model") else {}))
+            yield Document(place, _node(name, amounts, {MODEL_LABEL: row["model"]} if row.get("model") else {}))
             continue
         created, deleted = (_whole(row[key], place, key) for key in ("creation_time", "deletion_time"))
         started = _whole(row.get("scheduled_time") or row["creation_time"], place, "scheduled_time")
@@ -126,4 +132,4 @@ def table(path: Path) -> Iterator[Document]:
             }
             required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
             spec["affinity"] = {"nodeAffinity": required}
-        yield Document(place, _job(row["name"], 1, created, max(0, deleted - started), amounts, {}, **spec))
+        yield Document(place, _job(name, 1, created, max(0, deleted - started), amounts, {}, **spec))
