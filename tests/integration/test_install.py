@@ -19,6 +19,7 @@ from tests.support.live import eventually
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "charts/muster"
 POLICY = ROOT / "manifests/optional/admission-policy.yaml"
+HARD_LIMITS = ROOT / "manifests/optional/hard-limits.yaml"
 IMAGE = "--set=image.repository=registry.invalid/muster"
 
 
@@ -134,6 +135,19 @@ def check_admission_policy(plane, session):
     assert set(spared) == {"default-scheduler"}
 
 
+def check_hard_limits(plane):
+    def create(**fields):
+        return plane.kubectl("create", "--dry-run=server", "-f", "-", stdin=json.dumps(m.pod("probe", **fields)))
+
+    with pytest.raises(SandboxError, match="may not have a nodeName"):
+        create(nodeName="n1")
+    assert "created" in create(nodeName="n1", schedulerName="other")
+    for edit in ("muster.dev/bound={}", "muster.dev/bound-"):
+        with pytest.raises(SandboxError, match="Only Muster writes"):
+            plane.kubectl("annotate", "pods", "--all", "--overwrite", edit)
+    plane.kubectl("annotate", "pods", "--all", "note=free")
+
+
 def test_either_way_installs_a_working_muster_and_uninstalling_disturbs_no_pod(helm):
     with ControlPlane(install=False) as plane, Session(plane.kubeconfig) as session:
         release = f"--kubeconfig={plane.kubeconfig}", "--namespace=kube-system"
@@ -160,10 +174,13 @@ def test_either_way_installs_a_working_muster_and_uninstalling_disturbs_no_pod(h
         simulate(session)
 
         # Muster runs on through each uninstall, as its pod would for a while.
+        plane.kubectl("apply", "-f", str(HARD_LIMITS))
         plane.kubectl("apply", "-k", str(ROOT))
         operator = start("first", 2)
         check_pod_security(plane, session)
         check_roles(plane, session)
+        check_hard_limits(plane)
+        plane.kubectl("delete", "-f", str(HARD_LIMITS))
         before = running()
         plane.kubectl("delete", "-k", str(ROOT), "--timeout=90s")
         operator.process.kill()
