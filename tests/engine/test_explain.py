@@ -385,7 +385,9 @@ def test_status_draws_the_tree_of_each_pool(world, capsys):
         "lost ········ 0 - - - 0 0 Invalid",
     ]
     assert [line.partition(" ·")[0] for line in second[2:]] == ["org", "└─ b"]
-    assert "the parent none of queue lost does not exist" in err
+    assert "the parent none of queue lost does not exist" in err and "no queue has figures" not in err
+    draw(overview(books_of(world).cluster, ""), "gpu")
+    assert f"no queue has figures for gpu. They have them for: {GPU}" in capsys.readouterr().err
 
 
 def test_queue_default_has_the_same_figures_with_and_without_an_object(world):

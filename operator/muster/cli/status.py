@@ -85,6 +85,10 @@ def draw(view: Overview, resource: str | None) -> None:
         if pool is not view.pools[0]:
             click.echo()
         _draw_pool(pool, resource or pool.resource)
+    queues = [queue for pool in view.pools for root in pool.queues for queue in root.walk()]
+    known = {name for q in queues for amounts in (q.used, q.guaranteed, q.share, q.limit) for name in amounts}
+    if resource and known and resource not in known:
+        warn(f"no queue has figures for {resource}. They have them for: {', '.join(sorted(known))}.")
     for problem in view.problems:
         warn(problem)
 

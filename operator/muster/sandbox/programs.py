@@ -35,7 +35,7 @@ async def _install(programs: Programs, prefix: Path, cache: Path) -> None:
 
 def fetch(programs: Programs) -> Path:
     """The folder that holds them."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "muster"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "muster"
     prefix = cache / f"{programs.name.lower()}-{programs.version}"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
