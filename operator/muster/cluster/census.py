@@ -7,6 +7,14 @@ from muster.cluster.pods import Pod
 from muster.cluster.shapes import Shape
 
 
+def net(deltas: dict[Charge, int]) -> dict[Shape, int]:
+    gained: dict[Shape, int] = {}
+    for charge, delta in deltas.items():
+        if isinstance(charge.what, Shape) and charge.column in ("allocated", "wanted"):
+            gained[charge.what] = gained.get(charge.what, 0) + delta
+    return {shape: delta for shape, delta in gained.items() if delta}
+
+
 class Census:
     def __init__(self) -> None:
         self.counts: dict[Shape, int] = {}
@@ -16,12 +24,8 @@ class Census:
         self.summary: Any = None
         """Kept here by packing."""
 
-    def update(self, group: Group, deltas: dict[Charge, int]) -> None:
-        net: dict[Shape, int] = {}
-        for charge, delta in deltas.items():
-            if isinstance(charge.what, Shape) and charge.column in ("allocated", "wanted"):
-                net[charge.what] = net.get(charge.what, 0) + delta
-        for shape, delta in net.items():
+    def update(self, group: Group, gained: dict[Shape, int]) -> None:
+        for shape, delta in gained.items():
             self.churn += abs(delta)
             self.counts[shape] = self.counts.get(shape, 0) + delta
             if not self.counts[shape]:

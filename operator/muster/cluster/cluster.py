@@ -93,7 +93,7 @@ class Cluster:
         """The groups with pods that somebody else bound, whose queue is therefore not fixed."""
         self._freed: dict[Node, None] = {}
         self._largest: Amounts = {}
-        self._stocked = -1
+        self._stocked = self._measured = -1
 
     # Pods
 
@@ -411,7 +411,10 @@ class Cluster:
 
     def could_fit(self, shape: Shape) -> bool:
         """False for a request that no node could hold, which must not count as demand."""
-        return all(amount <= self._largest.get(resource, 0) for resource, amount in shape.request.items())
+        for resource, amount in shape.request.items():  # noqa: SIM110 - all() is three times as slow.
+            if amount > self._largest.get(resource, 0):
+                return False
+        return True
 
     @property
     def paused(self) -> bool:
@@ -454,9 +457,11 @@ class Cluster:
             self.holds.stale = True
         if self.claims.devices.stale or (self.claims.devices.classes and self._stocked != self.nodes.edition):
             self._take_stock()
-        if self._largest != self.nodes.largest:
-            self._largest = self.nodes.largest
-            self.reconsider(self.waiting)
+        if self._measured != self.nodes.edition:
+            self._measured = self.nodes.edition
+            if self._largest != self.nodes.largest:
+                self._largest = self.nodes.largest
+                self.reconsider(self.waiting)
         if len(self.pools) > 1 and self.routes.have_changed():
             self.shards.pause()
             self.reconsider(self.waiting)

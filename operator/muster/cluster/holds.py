@@ -14,7 +14,7 @@ from muster.api.reasons import HOLDING
 from muster.cluster.groups import Group, Route
 from muster.cluster.lifetimes import UNKNOWN
 from muster.cluster.lines import Lines
-from muster.cluster.nodes import Counts, Nodes
+from muster.cluster.nodes import NOTHING, Counts, Nodes
 from muster.cluster.pods import Pod, State
 from muster.cluster.queues import Part, Queue
 
@@ -66,6 +66,7 @@ class Holds:
         self.due: Instant = math.inf
         """When time alone makes them stale."""
         self.rest_until: Instant = 0.0
+        self._withheld: tuple[object, dict[str, Counts]] = None, NOTHING
 
     def add(self, hold: Hold, position: int | None = None) -> None:
         hold.group.hold = hold
@@ -81,8 +82,22 @@ class Holds:
     def covers(self, pod: Pod) -> bool:
         return any(hold.room and pod.node and pod.node.index in hold.room.nodes for hold in self.all)
 
+    def withheld(self, rooms: tuple[Room, ...]) -> dict[str, Counts]:
+        """The free room that pods which outlast these may not use. It is one object while the answer stands."""
+        nodes = self._nodes
+        if self._withheld[0] != (key := (nodes.version, rooms)):
+            rows: dict[str, Counts] = {}
+            for room in rooms:
+                for resource, spare in room.spare.items():
+                    row = rows.setdefault(resource, np.zeros(nodes.size, np.int64))
+                    kept = nodes.free[resource][room.nodes] - np.maximum(spare, 0)
+                    row[room.nodes] = np.maximum(row[room.nodes], kept)
+            self._withheld = key, rows or NOTHING
+        return self._withheld[1]
+
     def taken(self, pods: Sequence[Pod], end: Instant) -> None:
         """These pods have been given room until `end`."""
+        self._withheld = None, NOTHING
         for hold in self.all:
             if (room := hold.room) and (end > room.start or room.start == UNKNOWN):
                 places = np.searchsorted(room.nodes, [pod.node.index if pod.node else -1 for pod in pods])

@@ -19,6 +19,10 @@ class Labels(Mapping[str, str]):
         self._positions = _positions(*labels)
         self._values = tuple(map(shared_text, labels.values()))
 
+    def are(self, labels: Mapping[str, str]) -> bool:
+        """These very labels, in this order."""
+        return self._values == tuple(labels.values()) and self._positions is _positions(*labels)
+
     def __getitem__(self, key: str) -> str:
         return self._values[self._positions[key]]
 

@@ -121,7 +121,10 @@ class Cohort:
     """The holds that every one of its groups would outlast."""
 
     def lacks(self, total: Mapping[str, float]) -> bool:
-        return any(amount > total.get(resource, 0) for resource, amount in self.least.items())
+        for resource, amount in self.least.items():  # noqa: SIM110 - any() is three times as slow.
+            if amount > total.get(resource, 0):
+                return True
+        return False
 
     @property
     def route(self) -> Route:

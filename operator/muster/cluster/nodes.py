@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -105,6 +105,7 @@ class Nodes:
         """Rises with every change to the nodes' facts."""
         self._foreign: dict[str, Floats] = {}
         self._vacant: list[int] = []
+        self._totals: list[tuple[int, object, dict[str, float]]] = [(-1, None, {})] * 2
         self._memo: dict[Hashable, Any] = {}
 
     @property
@@ -113,7 +114,7 @@ class Nodes:
         return len(self.slots)
 
     def at(self, index: int) -> Node:
-        return cast(Node, self.slots[index])
+        return self.slots[index]  # type: ignore[return-value]
 
     def named(self, name: str) -> Node:
         node = self.by_name.get(name)
@@ -203,19 +204,24 @@ class Nodes:
                 self._write(node, resource, foreign)
         self.version += 1
 
-    def free_in_all(self, withheld: dict[str, Counts] = NOTHING) -> dict[str, float]:
+    def free_in_all(self, withheld: dict[str, Counts] = NOTHING) -> Mapping[str, float]:
         """Never too low, in spite of floating point."""
-        rows = ((name, row - withheld[name] if name in withheld else row) for name, row in self.free.items())
-        return {name: float(np.add.reduce(np.maximum(row, 0), dtype=float)) * (1 + 1e-12) for name, row in rows}
+        version, under, total = self._totals[bool(withheld)]
+        if version != self.version or under is not withheld:
+            rows = ((name, row - withheld[name] if name in withheld else row) for name, row in self.free.items())
+            total = {name: float(np.add.reduce(np.maximum(row, 0), dtype=float)) * (1 + 1e-12) for name, row in rows}
+            self._totals[bool(withheld)] = self.version, withheld, total
+        return total
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A value that depends only on the nodes' facts, kept until one changes. Callers must not modify it."""
-        if key not in self._memo:
+        value: T | None = self._memo.get(key)
+        if value is None:
             value = compute()
             if len(self._memo) >= MEMO_SIZE:
                 self._memo.clear()
             self._memo[key] = value
-        return cast(T, self._memo[key])
+        return value
 
     def where(self, test: Callable[[Node], bool]) -> Mask:
         return np.fromiter((node is not None and node.present and test(node) for node in self.slots), np.bool_)
@@ -230,10 +236,10 @@ class Nodes:
         return self.memo("usable", lambda: self.where(_usable))
 
     def in_pool(self, pool: str) -> Mask:
-        def names() -> NDArray[np.str_]:
-            return np.array([node.pool if node and node.present else "" for node in self.slots], np.str_)
+        return self.memo(("pool", pool), lambda: np.asarray(self.memo("pools", self._pool_names) == pool, np.bool_))
 
-        return self.memo(("pool", pool), lambda: np.asarray(self.memo("pools", names) == pool, np.bool_))
+    def _pool_names(self) -> NDArray[np.str_]:
+        return np.array([node.pool if node and node.present else "" for node in self.slots], np.str_)
 
     def allocatable(self, resource: str) -> Counts:
         def compute() -> Counts:

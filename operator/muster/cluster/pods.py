@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 from operator import attrgetter
@@ -243,8 +243,7 @@ class Pod:
         self.resource_version = meta.resource_version
         self.created = _shared_time(meta.creation_timestamp.timestamp())
         self.name_length = len(self.name)
-        labels = Labels(meta.labels)
-        self.labels: Mapping[str, str] = like.labels if like and like.labels == labels else labels
+        self.labels: Labels = like.labels if like and like.labels.are(meta.labels) else Labels(meta.labels)
         owner = _NOBODY
         for reference in meta.owner_references:
             owner = reference if reference.controller else owner
@@ -270,7 +269,7 @@ class Pod:
         self.node_name = spec.node_name
 
         if self.nominated and _is_expected(pod, ours):  # It takes room, but cannot yet satisfy anybody's affinity.
-            self.state, self.node_name, self.labels, self.claims = State.BOUND, self.nominated, {}, None
+            self.state, self.node_name, self.labels, self.claims = State.BOUND, self.nominated, Labels({}), None
         self.marks = _UNMARKED
         if ours:
             notes = meta.annotations

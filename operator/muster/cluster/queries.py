@@ -39,8 +39,9 @@ class Queries:
         self._marked: dict[Mark, dict[str, Pod]] = {}
 
     def _marks(self, pod: Pod) -> list[Mark]:
-        keys = [key for key in pod.labels if key in self._keys] if self._keys else ()
-        return [(key, value) for key in keys for value in (pod.labels[key], None)]
+        if not self._keys:
+            return []
+        return [(key, value) for key in pod.labels if key in self._keys for value in (pod.labels[key], None)]
 
     def index(self, pod: Pod) -> None:
         self.in_namespace.setdefault(pod.namespace, {})[pod.uid] = pod

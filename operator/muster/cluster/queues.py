@@ -231,7 +231,7 @@ class Queues:
         queue = self.named(name)
         self.usage_version += 1
         queue.own[pool].add(column, parts, amounts, times)
-        shared = list(filter(_counts_for_ancestors, parts))
+        shared = list(filter(_counts_for_ancestors, parts)) if parts else parts
         for each in queue.path:
             if self.half_lives and column == "allocated":
                 self._advance(each, pool, now)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from muster.cluster import ageing, timeouts, vacancies
+from muster.api.quantity import Amounts
+from muster.cluster import ageing, census, timeouts, vacancies
 from muster.cluster.assess import assess, charges, ruled_queue
 from muster.cluster.groups import Charge, Group, Purpose, Route
 from muster.cluster.ledger import Promise, Stage
 from muster.cluster.lines import HOLDS, quota_of
 from muster.cluster.pods import UNPLACED, State
+from muster.cluster.shapes import Shape
 
 if TYPE_CHECKING:
     from muster.cluster.cluster import Cluster
@@ -112,24 +115,49 @@ def _still_due(cluster: Cluster, group: Group, promise: Promise) -> bool:
     return group.step.purpose is Purpose.REPAIR and (promise.expires is None or promise.expires > cluster.now)
 
 
+class _Change(NamedTuple):
+    charges: Mapping[Charge, int]
+    entries: list[tuple[Charge, Amounts, int]]
+    shapes: dict[Shape, int]
+    """The pods that the census gains."""
+    freed: list[str]
+    """The queues that get quota back."""
+    left: list[str]
+    """Those that it no longer has anything in."""
+
+
 @lru_cache(maxsize=1024)
-def _shared(*entries: tuple[Charge, int]) -> Mapping[Charge, int]:
-    return dict(entries)
+def _change(old: tuple[tuple[Charge, int], ...], new: tuple[tuple[Charge, int], ...]) -> _Change:
+    """Like groups go through the same changes, and then share their charges too."""
+    deltas = Counter(dict(new))
+    deltas.subtract(dict(old))
+    entries = [
+        (each, {each.what: 1} if isinstance(each.what, str) else each.what.request, n)
+        for each, n in deltas.items()
+        if n
+    ]
+    return _Change(
+        dict(new),
+        entries,
+        census.net(deltas),
+        [
+            each.queue
+            for each, _, n in entries
+            if n < 0 and (each.column == "allocated" or each.what in ("running", "nominated"))
+        ],
+        list({each.queue for each, _ in old} - {each.queue for each, _ in new}),
+    )
 
 
 def _recharge(cluster: Cluster, group: Group, new: dict[Charge, int]) -> None:
-    if (old := group.charges) == new:
+    if group.charges == new:
         return
-    group.charges = _shared(*new.items())
-    deltas = dict(new)
-    for charge, count in old.items():
-        deltas[charge] = deltas.get(charge, 0) - count
-    cluster.census.update(group, deltas)
-    for charge, delta in deltas.items():
-        if delta:
-            amounts = {charge.what: 1} if isinstance(charge.what, str) else charge.what.request
-            cluster.queues.charge(charge.queue, charge.pool, charge.column, charge.parts, amounts, delta, cluster.now)
-            if delta < 0 and (charge.column == "allocated" or charge.what in ("running", "nominated")):
-                cluster.lines.wake(quota_of(cluster.queues.named(charge.queue).path[-1].name))
-    for name in {charge.queue for charge in old}:
-        cluster.queues.prune(name)
+    queues, change = cluster.queues, _change(tuple(group.charges.items()), tuple(new.items()))
+    group.charges = change.charges
+    cluster.census.update(group, change.shapes)
+    for (queue, pool, column, _, parts), amounts, times in change.entries:
+        queues.charge(queue, pool, column, parts, amounts, times, cluster.now)
+    for name in change.freed:
+        cluster.lines.wake(quota_of(queues.named(name).path[-1].name))
+    for name in change.left:
+        queues.prune(name)

@@ -7,8 +7,6 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from muster.api.duration import Instant
 from muster.cluster import lifetimes
 from muster.cluster.groups import Group, Purpose
@@ -146,12 +144,7 @@ def access_of(plan: Plan, group: Group) -> Access:
 def withheld(plan: Plan, holds: tuple[Hold, ...]) -> dict[str, Counts]:
     if not holds:
         return NOTHING
-    nodes, rows = plan.cluster.nodes, dict[str, Counts]()
-    for room in (hold.room for hold in holds if hold.room):
-        for resource, spare in room.spare.items():
-            row = rows.setdefault(resource, np.zeros(nodes.size, np.int64))
-            row[room.nodes] = np.maximum(row[room.nodes], nodes.free[resource][room.nodes] - np.maximum(spare, 0))
-    return rows or NOTHING
+    return plan.cluster.holds.withheld(tuple(hold.room for hold in holds if hold.room))
 
 
 def caps_left(access: Access, caps: list[quota.Cap]) -> list[quota.Cap]:

@@ -103,8 +103,11 @@ def _either(test: Callable[[Pod], bool], then: Mask, otherwise: Mask) -> Where:
 def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
     """Mostly anywhere. But where members follow each other or share a claim, the first may pick too small a domain."""
     plan = attempt.plan
+    if step.need.size == 1:
+        yield _everyone(candidates)
+        return
     claims, nodes = plan.cluster.claims, plan.cluster.nodes
-    firsts = [ask.pods[0] for ask in step.asks if ask.pods[0].claims and step.need.size > 1]
+    firsts = [ask.pods[0] for ask in step.asks if ask.pods[0].claims]
     shares_volume = any(claims.volumes.users.is_shared(key) for pod in firsts for key in claims.volumes.unbound(pod))
     if shares_volume:  # It may well come out zonal, and then it cannot be moved.
         yield from _together(plan, step, nodes.column(ZONE_LABEL).codes, candidates)
@@ -114,7 +117,7 @@ def _scopes(attempt: Attempt, step: Step, candidates: Mask) -> Iterator[Where]:
     ):
         yield from _together(plan, step, np.arange(1, nodes.size + 1), candidates)
     terms = [t for ask in step.asks for t in ask.shape.attracts if any(t.query in a.pods[0].matches for a in step.asks)]
-    if not terms or step.need.size == 1:
+    if not terms:
         return
 
     def follows(pod: Pod) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, reduce
+from operator import attrgetter
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -28,6 +29,7 @@ from muster.engine.shares import update_shares
 
 T = TypeVar("T")
 _AS_IT_IS = nullcontext()
+_uid, _claims = attrgetter("uid"), attrgetter("claims")
 
 PREPARE_WITHIN = 600.0
 """Seconds for volumes to be provisioned, as in kube-scheduler."""
@@ -78,10 +80,10 @@ class Plan:
     @property
     def territory(self) -> Mask:
         """The nodes of the route's pools."""
-        nodes, pools = self.cluster.nodes, self.route.pools
-        if len(pools) == 1:
-            return nodes.in_pool(pools[0])
-        return nodes.memo(("pools", pools), lambda: reduce(np.logical_or, map(nodes.in_pool, pools)))
+        nodes, route = self.cluster.nodes, self.route
+        if not route.elsewhere:
+            return nodes.in_pool(route.pool)
+        return nodes.memo(("pools", route.pools), lambda: reduce(np.logical_or, map(nodes.in_pool, route.pools)))
 
     def narrow(self, pod: Pod, candidates: Mask) -> Mask:
         """To the pool of the pod's shape."""
@@ -176,8 +178,8 @@ class Plan:
         self.cluster.settle(self.now)
 
     def bind(self, group: Group, pods: Sequence[Pod]) -> Bind | Prepare:
-        uids = tuple(pod.uid for pod in pods)
-        if any(pod.claims and self.cluster.claims.awaited(pod) for pod in pods):
+        uids = tuple(map(_uid, pods))
+        if any(map(self.cluster.claims.awaited, filter(_claims, pods))):
             self.promise(group, pods, Stage.PREPARE, self.now + PREPARE_WITHIN)
             return Prepare(group.key, uids)
         self.promise(group, pods, Stage.BIND)

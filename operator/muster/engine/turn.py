@@ -8,7 +8,7 @@ from muster.cluster.pods import Pod, State
 from muster.engine import admission, backfill, pacing, quota, topology
 from muster.engine.actions import dispatch
 from muster.engine.decisions import Decision
-from muster.engine.filters import eligible
+from muster.engine.filters import has_eligible
 from muster.engine.make_room import fits_of, make_room
 from muster.engine.placement import place
 from muster.engine.plan import Attempt, Plan
@@ -156,7 +156,7 @@ def _pass_on(plan: Plan, group: Group, cohort: Cohort, access: backfill.Access) 
 
 def _has_no_node(plan: Plan, step: Step) -> bool:
     cluster = plan.cluster
-    return not any(cluster.could_fit(ask.shape) and eligible(cluster, ask.pods[0]).any() for ask in step.asks)
+    return not any(cluster.could_fit(ask.shape) and has_eligible(cluster, ask.pods[0]) for ask in step.asks)
 
 
 def _may_hold(plan: Plan, group: Group, step: Step) -> bool:

@@ -36,7 +36,8 @@ def allocate(plan: Plan) -> Iterator[list[Decision]]:
                     reserve.court(plan, cohort)
                 else:
                     lines.recruiting = True
-            started[pool] += sum(len(decision.uids) for decision in decisions)
+            for decision in decisions:
+                started[pool] += len(decision.uids)
             restarts = 0 if decisions else restarts
             yield decisions
             failures[namespace] += not decisions
@@ -74,6 +75,7 @@ def _in_order(plan: Plan, suitors: list[Cohort], started: Counter[str]) -> Itera
     """Scavengers go last, wherever they are in the tree."""
     queues, lines = plan.cluster.queues, plan.cluster.lines
     for pool in list(plan.cluster.pools):
+        # Afresh for each pool: a cohort that has failed in one has moved on to the next.
         here = [
             each for each in {**_rationed(lines), **dict.fromkeys(suitors)} if each.route.pool == pool and each.groups
         ]

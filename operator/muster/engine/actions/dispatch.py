@@ -52,7 +52,8 @@ def _former(plan: Plan, group: Group) -> str:
 
 
 def dispatch(plan: Plan) -> list[Decision]:
-    shards, moves = plan.cluster.shards, list[Decision]()
+    shards = plan.cluster.shards
+    moves: list[Decision] = []
     while shards.homeless and len(moves) < GROUPS_PER_TURN:
         group = next(iter(shards.homeless))
         if former := _former(plan, group):

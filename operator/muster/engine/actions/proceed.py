@@ -12,7 +12,8 @@ from muster.engine.plan import Plan
 
 
 def proceed(plan: Plan) -> list[Decision]:
-    cluster, decisions = plan.cluster, list[Decision]()
+    cluster = plan.cluster
+    decisions: list[Decision] = []
     if not cluster.preparing:
         return decisions
     groups, cluster.preparing = cluster.preparing, {}

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Mapping
 from operator import attrgetter
 
 import numpy as np
@@ -107,7 +108,7 @@ def upkeep(plan: Plan) -> None:
         cluster.lines.failures += estimate != hold.estimate
     cluster.settle(plan.now)
     holds.stale = False
-    totals: dict[tuple[Hold, ...], dict[str, float]] = {}
+    totals: dict[tuple[Hold, ...], Mapping[str, float]] = {}
     deferred, cluster.lines.deferred = cluster.lines.deferred, {}
     for cohort in deferred:
         if cohort.kept_out_by not in totals:
@@ -169,7 +170,8 @@ def suitors(plan: Plan) -> list[Cohort]:
     lines = plan.cluster.lines
     if not lines.recruiting or plan.now < plan.cluster.holds.rest_until:
         return []
-    lines.recruiting, by_queue = False, dict[tuple[str, str, bool], list[Cohort]]()
+    lines.recruiting = False
+    by_queue: dict[tuple[str, str, bool], list[Cohort]] = {}
     for cohort, for_quota in lines.suitors.items():
         if cohort not in lines.awake and _pick_route(plan, cohort):
             by_queue.setdefault((cohort.route.pool, cohort.queue, for_quota), []).append(cohort)

@@ -49,3 +49,7 @@ def eligible(cluster: Cluster, pod: Pod) -> Mask:
         return mask
 
     return cluster.nodes.memo(pod.shape.constraints, compute)
+
+
+def has_eligible(cluster: Cluster, pod: Pod) -> bool:
+    return cluster.nodes.memo(("any", pod.shape.constraints), lambda: bool(eligible(cluster, pod).any()))
