@@ -20,13 +20,13 @@ from benchmarks import (
 )
 
 BENCHMARKS = {
-    "like-pods": lambda: rates.race("like pods", workloads.like_pods()),
-    "like-gangs": lambda: rates.race("like gangs", workloads.like_gangs()),
-    "mixed-gangs": lambda: rates.race("mixed gangs", workloads.mixed_gangs()),
+    "like-pods": lambda: rates.race("like pods", workloads.like_pods(), with_floor=True),
+    "like-gangs": lambda: rates.race("like gangs", workloads.like_gangs(), with_floor=True),
+    "mixed-gangs": lambda: rates.race("mixed gangs", workloads.mixed_gangs(), with_floor=True),
     "spread": lambda: rates.race("spread", workloads.spread()),
     "affinity": lambda: rates.race("affinity", workloads.affinity()),
     "anti-affinity": lambda: rates.race("anti-affinity", workloads.anti_affinity()),
-    "devices": rates.devices,
+    "devices": lambda: rates.race("devices", *workloads.devices()),
     "parity": parity.probe,
     "latency": latency.race,
     "many-queues": rates.many_queues,
@@ -36,7 +36,6 @@ BENCHMARKS = {
     "preemption-quality": preemption.quality,
     "large-preemption": engine.large_preemption,
     "flood": engine.flood,
-    "engine": engine.rate,
     "topology": engine.topology,
     "hopeless-preemptors": engine.hopeless_preemptors,
     "takeover": pools.takeover,

@@ -46,7 +46,7 @@ class Arena:
             return self.plane.start_muster()
         return self.plane.start_kube_scheduler(**settings or {})
 
-    def post_all(self, requests):
+    async def posting(self, requests):
         """The floor: nothing but these requests."""
         remaining = iter(requests)
 
@@ -54,10 +54,10 @@ class Arena:
             for path, body in remaining:
                 await self.session.client.send("POST", path, body)
 
-        async def post():
-            await asyncio.gather(*(worker() for _ in range(FLOOR_CONNECTIONS)))
+        await asyncio.gather(*(worker() for _ in range(FLOOR_CONNECTIONS)))
 
-        self.session.wait(post())
+    def post_all(self, requests):
+        self.session.wait(self.posting(requests))
 
 
 def binding(pod, node):

@@ -141,17 +141,17 @@ def flood():
         )
 
 
-def rate():
-    """From loaded books to the last decision."""
-    for name in ("like_pods", "like_gangs", "mixed_gangs", "spread", "affinity", "anti_affinity", "devices"):
-        work, world = getattr(workloads, name)(), World()
-        gangs, extra = work if name == "devices" else (work, ())
-        pods = [pod for gang in gangs for pod in workloads.pods(gang, "muster")]
-        world.apply(*workloads.nodes(), *extra, *workloads.pod_groups(gangs), *pods)
-        world.cluster.settle(world.now)
-        gc.freeze()
-        gc.set_threshold(50_000)
-        seconds = 0
-        while has_work(world.cluster):
-            seconds += cycle_seconds(world)[0]
-        print(f"engine, {name}: {len(world.cluster.ledger.promises) / seconds:,.0f} pods/s.", flush=True)
+def rate(gangs, extra):
+    """Pods a second, from loaded books to the last decision."""
+    world, pods = World(), [pod for gang in gangs for pod in workloads.pods(gang, "muster")]
+    world.apply(*workloads.nodes(), *extra, *workloads.pod_groups(gangs), *pods)
+    world.cluster.settle(world.now)
+    gc.collect()
+    gc.freeze()  # As the operator does once it has loaded.
+    gc.set_threshold(50_000)
+    seconds = 0
+    while has_work(world.cluster):
+        seconds += cycle_seconds(world)[0]
+    gc.unfreeze()
+    assert len(world.cluster.ledger.promises) == len(pods)
+    return len(pods) / seconds

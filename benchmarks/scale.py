@@ -3,6 +3,7 @@
 import gc
 import importlib
 import multiprocessing
+import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +16,7 @@ from tests.support.churn import Churn
 
 PODS = 150_000
 WORKLOADS = {"mixed": large.MIXED, "lone pods": (large.LONE,), "a Job for each pod": (large.JOBS,)}
-CREATE_FOR = 90
+CREATE_FOR = int(os.environ.get("CREATE_FOR", "90"))
 
 
 def resident(process="self"):
@@ -97,13 +98,13 @@ def live():
     """The server drops the statuses, and gives UIDs that the stamps and owner references do not name."""
     from benchmarks.arena import arena  # Its imports would add 15 MiB to the other measurements.
 
-    nodes, created = PODS // large.PODS_PER_NODE, count()
+    nodes, created = PODS // large.PODS_PER_NODE, []
 
     def pods(until):
-        for number in takewhile(lambda _: time.monotonic() < until, count()):
+        for number in takewhile(lambda _: time.monotonic() < until and len(created) < PODS, count()):
             for pod in large.Batch(number, large.MIXED[number % len(large.MIXED)], 2000).found(nodes):
                 del pod["metadata"]["resourceVersion"], pod["metadata"]["ownerReferences"]
-                next(created)
+                created.append(number)
                 yield pod
 
     def fresh(manifest):
@@ -119,7 +120,7 @@ def live():
         time.sleep(10)
         now, peak = resident(operator.process.pid)
     print(
-        f"muster run, {nodes:,} nodes and {next(created):,} pods: ready in {ready:.1f} s, "
+        f"muster run, {nodes:,} nodes and {len(created):,} pods: ready in {ready:.1f} s, "
         f"{now} MiB ({peak} at the peak).",
         flush=True,
     )
