@@ -316,3 +316,13 @@ def test_nobody_is_evicted_for_a_group_that_only_waits_for_another_pools_tokens(
     assert (world.reason("high"), world.evicted) == ("RateLimited", [])
     world.settle(30)
     assert (world.bound("high"), world.evicted) == (size, [])
+
+
+def test_a_queues_rate_holds_over_its_pools(world):
+    pool(world, "x")
+    world.apply(m.node("n1", 8), m.queue("q", pools={"x": {}}, rateLimit={"podsPerSecond": 1, "burst": 3}))
+    world.lone("p", 12, gpus=1, queue="q")
+    world.settle()
+    assert world.bound("p") == 3
+    world.settle(2)
+    assert world.bound("p") == 5

@@ -24,7 +24,7 @@ class Bucket:
 
 @dataclass(slots=True)
 class Pace:
-    """For one pool."""
+    """For one pool, or for the queues' own rates in one shard."""
 
     buckets: dict[tuple[str, ...], Bucket] = field(default_factory=dict)
     period_began: Instant = 0.0

@@ -9,7 +9,7 @@ from muster.api.fields import RateLimit
 from muster.api.quantity import add, format_amount
 from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.groups import Group
-from muster.cluster.pace import Bucket
+from muster.cluster.pace import Bucket, Pace
 from muster.cluster.pods import Pod
 from muster.engine.plan import Plan
 
@@ -49,14 +49,20 @@ def rates(plan: Plan, group: Group) -> list[Rate]:
     for queue in plan.cluster.queues.named(group.queue).path:
         default = None if queue.children else limits.queue_rate_limit
         if queue.spec.rate_limit or default:
-            found.append(_rate(plan, (queue.name,), f"Queue {queue.name}", queue.spec.rate_limit, default))
-    return [*found, _rate(plan, (), f"Pool {plan.pool.name}", limits.rate_limit)] if limits.rate_limit else found
+            # Its own rate holds over all the pools of the shard.
+            pace = plan.cluster.paces[f"shard {plan.pool.shard}"] if queue.spec.rate_limit else plan.pace
+            found.append(_rate(plan, pace, (queue.name,), f"Queue {queue.name}", queue.spec.rate_limit, default))
+    return (
+        [*found, _rate(plan, plan.pace, (), f"Pool {plan.pool.name}", limits.rate_limit)]
+        if limits.rate_limit
+        else found
+    )
 
 
-def _rate(plan: Plan, key: tuple[str, ...], owner: str, *settings: RateLimit | None) -> Rate:
+def _rate(plan: Plan, pace: Pace, key: tuple[str, ...], owner: str, *settings: RateLimit | None) -> Rate:
     given = [each for each in settings if each]
     per_second = next((each.pods_per_second for each in given if each.pods_per_second), 1e9)
-    bucket = plan.pace.buckets.setdefault(key, Bucket())
+    bucket = pace.buckets.setdefault(key, Bucket())
     bucket.refill(plan.now, per_second)
     return Rate(owner, bucket, per_second, next((each.burst for each in given if each.burst), DEFAULT_BURST))
 

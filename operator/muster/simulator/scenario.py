@@ -132,7 +132,8 @@ class _Builder:
             workload.completions = msgspec.convert(spec.get("completions", workload.parallelism), int)
         else:
             workload.run_for = math.inf
-        if "activeDeadlineSeconds" in spec or meta.get("labels") or not _is_plain(meta, workload.template):
+        in_waves = workload.parallelism < workload.completions < math.inf
+        if in_waves or "activeDeadlineSeconds" in spec or meta.get("labels") or not _is_plain(meta, workload.template):
             self._add_owner(at, body, workload)
         self._pods += int(workload.completions) if kind == "Job" else workload.parallelism
         if self._pods > MOST_PODS:
