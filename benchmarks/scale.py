@@ -3,7 +3,6 @@
 import gc
 import importlib
 import multiprocessing
-import os
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +15,8 @@ from tests.support.churn import Churn
 
 PODS = 150_000
 WORKLOADS = {"mixed": large.MIXED, "lone pods": (large.LONE,), "a Job for each pod": (large.JOBS,)}
-CREATE_FOR = int(os.environ.get("CREATE_FOR", "90"))
+SPARE_MEMORY = 0.3
+"""The part of the machine's memory that `live` leaves free."""
 
 
 def resident(process="self"):
@@ -94,14 +94,22 @@ def churning():
     _alone(_churning, PODS, 1)
 
 
+def _has_memory():
+    total, _, available = map(int, re.findall(r"\d+", Path("/proc/meminfo").read_text())[:3])
+    return available > SPARE_MEMORY * total
+
+
 def live():
     """The server drops the statuses, and gives UIDs that the stamps and owner references do not name."""
-    from benchmarks.arena import arena  # Its imports would add 15 MiB to the other measurements.
+    # These imports would add 15 MiB to the other measurements.
+    from benchmarks import workloads
+    from benchmarks.arena import arena
+    from muster.sandbox.control_plane import answers
 
     nodes, created = PODS // large.PODS_PER_NODE, []
 
-    def pods(until):
-        for number in takewhile(lambda _: time.monotonic() < until and len(created) < PODS, count()):
+    def pods():
+        for number in takewhile(lambda _: _has_memory() and len(created) < PODS, count()):
             for pod in large.Batch(number, large.MIXED[number % len(large.MIXED)], 2000).found(nodes):
                 del pod["metadata"]["resourceVersion"], pod["metadata"]["ownerReferences"]
                 created.append(number)
@@ -113,14 +121,20 @@ def live():
 
     with arena() as place:
         place.session.create(map(fresh, [*large.teams(), *map(large.node, range(nodes))]))
-        place.session.create(pods(time.monotonic() + CREATE_FOR))
+        place.session.create(pods())
         started = time.monotonic()
-        place.plane.wait_until_ready(operator := place.plane.start_muster())
+        operator = place.plane.start_muster()
+        place.plane.processes.wait_until(lambda: answers(f"{operator.url}/readyz"), operator.process, timeout=600)
         ready = time.monotonic() - started
-        time.sleep(10)
+        time.sleep(30)
+        place.watch_binds()
+        gang = workloads.Gang("late", 8, workloads.ONE_GPU)
+        place.session.create([*workloads.pod_groups([gang]), *workloads.pods(gang, "muster")])
+        submitted = time.perf_counter()
+        place.wait_for_binds(gang.size)
         now, peak = resident(operator.process.pid)
     print(
         f"muster run, {nodes:,} nodes and {len(created):,} pods: ready in {ready:.1f} s, "
-        f"{now} MiB ({peak} at the peak).",
+        f"{now} MiB ({peak} at the peak). A new gang is bound in {place.binds[-1] - submitted:.2f} s.",
         flush=True,
     )
