@@ -13,6 +13,7 @@ from benchmarks.rates import measure
 from muster.api.kinds import LEASES, PODS
 from muster.api.names import DEFAULT_SHARD, STAMP_ANNOTATION, SYSTEM_NAMESPACE
 from muster.api.stamp import Stamp, write_stamp
+from muster.cluster import leadership
 from muster.cluster.intake import Intake
 from muster.cluster.shards import AGREE_WITHIN
 from muster.engine.cycle import has_work, run_cycle
@@ -91,7 +92,7 @@ def _replica(count, nodes, pods, *, pinned=True):
     """The leader of `main` among so many shards. Seconds for following all events, and for its own decisions."""
     names, world = [DEFAULT_SHARD, *(f"s{index}" for index in range(1, count))], World()
     cluster, feed = world.cluster, Intake(world.cluster).feeds[PODS]
-    cluster.lead(frozenset([DEFAULT_SHARD]))
+    leadership.lead(cluster, frozenset([DEFAULT_SHARD]))
     world.apply(
         *(m.policy(name, shard=name, nodeSelector={"matchLabels": {"part": name}}) for name in names[1:]),
         m.queue("default", pools={name: {} for name in names[1:]}),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from muster.api.names import DEFAULT_POOL
+from muster.cluster import leadership
 from muster.cluster.pods import State
 from muster.engine.plan import Plan
 from muster.engine.shares import Claim, divide
@@ -242,7 +243,7 @@ class History(RuleBasedStateMachine):
         followed = world.cluster
         world.restart()
         for cluster in (followed, world.cluster):
-            cluster.forget_plans()
+            leadership.forget_plans(cluster)
             cluster.settle(world.now)
         assert books(followed) == books(world.cluster)
 

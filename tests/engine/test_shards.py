@@ -215,3 +215,20 @@ def test_replicas_that_lag_at_random_keep_limits_and_gangs(seed):
         world.run(3)
     assert [name for name in waiting if not where(world, name)] == []
     assert len(set(world.binds)) == len(world.binds)
+
+
+@pytest.mark.parametrize("victim", ["default", "q"])
+def test_a_preemptor_has_its_part_of_the_limit_before_it_evicts(victim):
+    world = replicas(nodes=1)
+    world.apply(m.queue("q", limit={m.GPU: 8}, guaranteed={m.GPU: 8}, pools={"b": {}}))
+    world.lone("low", gpus=8, queue=victim, **only("main"))
+    world.run(5)
+    world.lone("high", gpus=8, queue="q", priority=9, **only("main"))
+    world.run(5)
+    assert world.evicted == ["low-0"]
+    assert world.objects["Queue", "q"]["status"]["shards"]["main"] == {m.GPU: 8}
+    world.lone("rival", gpus=8, queue="q", **only("b"))
+    world.run(5)
+    world.delete("Pod", "low-0")
+    world.run(5)
+    assert (world.bound("high"), world.bound("rival")) == (1, 0)

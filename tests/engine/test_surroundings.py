@@ -60,6 +60,19 @@ def test_room_that_another_scheduler_is_making_is_left_to_it(world):
     assert world.binds == ["job-0", "job-1"]
 
 
+def test_another_schedulers_nomination_lapses_once_nothing_is_leaving(world):
+    world.nodes(1)
+    world.lone("job", 2, gpus=8)
+    world.settle()
+    world.apply(m.pod("agent", gpus=1, schedulerName="gone") | {"status": {"nominatedNodeName": "n1"}})
+    world.terminate("job-0", grace=400)
+    world.settle(400)
+    world.reap()
+    assert world.binds == ["job-0"]
+    world.settle(300)
+    assert world.binds == ["job-0", "job-1"]
+
+
 def test_an_owner_is_not_given_up_while_its_watch_is_silent(world):
     owners, heard = world.cluster.owners, [world.now]
     owners.patience, owners.heard_at = 10, lambda _: heard[0]

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from muster.api.names import SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
+from muster.cluster import leadership
 from muster.cluster.ledger import Stage
 from tests.support import chaos_plan as plan
 from tests.support import claims
@@ -258,11 +259,11 @@ class EngineChaos(World):
     def freeze(self, dice):
         """The same books, in a new term."""
         self.lost_binds = []
-        self.cluster.forget_plans()
+        leadership.forget_plans(self.cluster)
         self.now += dice.uniform(0, 9)
         for kind in sorted({*KINDS, *self.late}):
             self.relist(kind)
-        self.cluster.resume(self.now)
+        leadership.resume(self.cluster, self.now)
 
     def lag(self, dice, end, kind=None):
         kind = kind or dice.choice(KINDS)

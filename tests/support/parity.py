@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 import msgspec
 from aiohttp import web
 
+from muster.cluster import leadership
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.engine.cycle import run_cycle
@@ -132,7 +133,7 @@ class Engine:
                     self.probes[item["metadata"]["name"]] = item
                 else:
                     self._put(kind, feed, item)
-        self.cluster.resume(self._now)
+        leadership.resume(self.cluster, self._now)
 
     @staticmethod
     def _put(kind, feed, item):

@@ -3,6 +3,7 @@
 import copy
 
 from muster.api.names import SHARD_ANNOTATION
+from muster.cluster import leadership
 from muster.cluster.cluster import Cluster
 from muster.cluster.shards import AGREE_WITHIN
 from muster.engine.decisions import Move
@@ -22,11 +23,11 @@ class Replicas(World):
     def replace(self, shard):
         """A new process takes the shard."""
         cluster = Cluster()
-        cluster.lead(frozenset([shard]))
+        leadership.lead(cluster, frozenset([shard]))
         feeds = feeds_of(cluster)
         self._replicas[shard] = [cluster, feeds, 0]
         self.catch_up(shard)
-        cluster.resume(self.now)
+        leadership.resume(cluster, self.now)
 
     def _send(self, manifest, gone=False):
         manifest["metadata"]["resourceVersion"] = str(len(self._events) + 1)

@@ -8,6 +8,7 @@ import msgspec
 from muster.api.duration import format_instant, parse_instant
 from muster.api.names import API_VERSION, DEFAULT_POOL, SCHEDULER, SELECTED_NODE_ANNOTATION, STAMP_ANNOTATION
 from muster.api.stamp import write_stamp
+from muster.cluster import leadership
 from muster.cluster.audit import audit
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
@@ -55,7 +56,7 @@ class World:
         self._feeds = feeds_of(self.cluster, self._scheduler_names)
         for manifest in self.objects.values():
             self._send(manifest)
-        self.cluster.resume(self.now)
+        leadership.resume(self.cluster, self.now)
 
     def _send(self, manifest, gone=False):
         kind, feed = self._feeds[manifest.get("apiVersion"), manifest["kind"]]

@@ -11,6 +11,7 @@ from muster.api.duration import Instant, format_instant
 from muster.api.kinds import Kind
 from muster.api.names import SCHEDULER
 from muster.api.objects import Object
+from muster.cluster import leadership
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
 from muster.cluster.ledger import Stage
@@ -31,7 +32,7 @@ class Books:
         for kind, feed in self._feeds.items():
             for item in listing.get(kind, ()):
                 feed.put(feed.key(item.metadata), item)
-        self.cluster.resume(now)
+        leadership.resume(self.cluster, now)
 
     def find(self, kind: Kind[Object], namespace: str, name: str) -> Any:
         """As it was listed, or None."""
@@ -58,9 +59,9 @@ class Books:
     def try_out(self, edits: Sequence[Edit], uids: Collection[str]) -> Stage | None:
         """What the scheduler would do for these pods after the edits, with every other group competing as it does."""
         cluster, originals = self.cluster, []
-        cluster.forget_plans()
+        leadership.forget_plans(cluster)
         cluster.paces.clear()
-        cluster.resume(self.now)
+        leadership.resume(cluster, self.now)
         if any(edit.resubmit for edit in edits):  # What is submitted anew has not waited.
             for hold in list(cluster.holds.all):
                 if any(pod.uid in uids for pod in hold.group.pods(State.WAITING)):

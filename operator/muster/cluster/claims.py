@@ -45,8 +45,8 @@ class Claims:
         others += self.devices.users.replace(
             pod.uid, before.devices if before else (), after.devices if after else (), new
         )
-        if new is None and before:  # The next holder may now be charged.
-            others += [each for key in before.devices for each in list(self.devices.holders.get(key, {}).values())[:1]]
+        if new is None:
+            self.devices.fix(pod, about_to_bind=False)
         return others
 
     def seat(self, pod: Pod, node: Node, delta: int) -> None:
@@ -69,6 +69,7 @@ class Claims:
     def shape_of(self, pod: Pod, *, about_to_bind: bool) -> Shape:
         assert pod.claims is not None
         volumes, devices, stated = self.volumes, self.devices, pod.stated
+        devices.fix(pod, about_to_bind=about_to_bind)
         request = dict(stated.request)
         for key in pod.claims.devices:
             if key in devices.claims and not devices.users.is_shared(key):

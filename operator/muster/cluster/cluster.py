@@ -18,9 +18,9 @@ from muster.cluster.census import Census
 from muster.cluster.gangs.owners import Owners
 from muster.cluster.grants import Grants
 from muster.cluster.groups import Group
-from muster.cluster.holds import Hold, Holds, was_holding
+from muster.cluster.holds import Hold, Holds
 from muster.cluster.ledger import Ledger, Promise, Stage
-from muster.cluster.lines import ENDLESS_PODS, NODES, ROOM, Lines
+from muster.cluster.lines import CLAIMS, ENDLESS_PODS, NODES, ROOM, Lines
 from muster.cluster.nodes import Node, Nodes
 from muster.cluster.occupancy import Occupancy
 from muster.cluster.pace import Pace
@@ -39,6 +39,8 @@ from muster.cluster.tenancy import Tenancy
 STUCK_AFTER = 60.0
 """Seconds past its grace period, or past the decision to evict it, after which a pod is not expected to go."""
 
+EXPECTED_WITHIN = 300.0
+"""Seconds after which another scheduler's nomination lapses, unless pods are still leaving the node."""
 _TOO_MANY = Wait(
     Reason.UNSUPPORTED,
     f"Over {MOST_ALIKE:,} affinity or spread selectors differ only in what they exclude. Recreate it with a "
@@ -103,6 +105,8 @@ class Cluster:
             if pod.group.lone_uid and pod.state in (State.SUCCEEDED, State.FAILED) and not pod.membership.patient:
                 self.remove_pod(pod.uid)
                 return
+        elif pod.nominated:
+            self.alarms.set(max(self.now, pod.created) + EXPECTED_WITHIN, pod.uid)
         if pod.group and self.rules.by_pool:
             membership.judge(self, pod)
             pod.shape = pod.stated
@@ -177,6 +181,7 @@ class Cluster:
             self.tenancy.release(pod)
             self._take_out(pod)
             self.rebook(self.claims.replace(pod, None))
+            self._pass_charges_on(pod)
             self.room_freed(node)
             self._lost(pod, node if lost else None)
             self._release_queries(pod)
@@ -248,6 +253,8 @@ class Cluster:
         # Terminating pods still hold their room: the kubelet would refuse.
         name = promise.node if promise else pod.node_name if pod.state in (State.BOUND, State.TERMINATING) else ""
         self.occupancy.seat(pod, self.nodes.named(name) if name else None)
+        if pod.claims:
+            self._pass_charges_on(pod)
         if pod.node:
             self.tenancy.changed.add(pod.node.index)
             if pod.node_name == name:
@@ -282,6 +289,11 @@ class Cluster:
                 pod.node.pool if pod.node else "",
             ),
         )
+
+    def _pass_charges_on(self, pod: Pod) -> None:
+        for payer in self.claims.devices.payers(pod):
+            if payer.group:
+                self.group(payer.group)
 
     def _state(self, pod: Pod, promise: Promise | None) -> State:
         if promise and promise.stage is Stage.BIND:
@@ -355,39 +367,9 @@ class Cluster:
                     self.ledger.refuse(uid, refusal, self.now)
                 self.rebook([self.pods[uid]])
 
-    def lead(self, shards: frozenset[str]) -> None:
-        before, self.shards.led = self.shards.led, shards
-        self.grants.forget()
-        for group in self.groups.values() if self.shards.split else ():
-            if before != shards or (group.dispatch and group.dispatch.pending):
-                self.group(group.key)
-                if group.dispatch:
-                    group.dispatch.pending = None
-
-    def resume(self, now: Instant) -> None:
-        """Take up an earlier leader's nominations and holds. Each stands only if its group's next turn confirms it."""
-        self.settle(now)
-        for group in [group for group in self.waiting if group.led]:
-            if was_holding(group) and not group.hold and (routes := self.shards.local(group)):
-                self.holds.add(Hold(self.group(group.key), group.queue, routes[0]))
-            stamp = group.run.stamp if group.run and group.is_running else group.stamp("", 0)
-            pods = (pod for pod in group.pods(State.WAITING) if pod.nominated in self.nodes.by_name)
-            self.promise(group, {pod: Promise(group.key, pod.nominated, Stage.NOMINATE, stamp) for pod in pods})
-
     def drop_hold(self, hold: Hold) -> None:
         self.holds.drop(hold)
         self.reconsider([hold.group])
-
-    def forget_plans(self) -> None:
-        """Keep only what the API server knows."""
-        self.withdraw(list(self.ledger.promises))
-        for hold in list(self.holds.all):
-            self.drop_hold(hold)
-        self.ledger.doomed_twice.clear()
-        self.pardon(list(self.ledger.doomed))
-        for group in self.groups.values():
-            if group.vacancies:
-                vacancies.keep(self.occupancy, self.group(group.key), 0, self.now)
 
     def refuse(self, uid: str, message: str, now: Instant) -> None:
         """The API refused the pod's bind, and it is known to be unbound."""
@@ -435,7 +417,7 @@ class Cluster:
             elif isinstance(subject, GroupKey):
                 self.group(subject)
             elif subject in self.pods:
-                (self.regroup if self.pods[subject].membership.patient else self.rebook)([self.pods[subject]])
+                self._look_again(self.pods[subject])
         if self.pools.stale:
             membership.follow_policies(self)
         if self.queues.stale:
@@ -457,6 +439,10 @@ class Cluster:
             self.holds.stale = True
         if self.claims.devices.stale or (self.claims.devices.classes and self._stocked != self.nodes.edition):
             self._take_stock()
+        if self.claims.devices.tentative and (helped := self.claims.devices.firm_up()):
+            self.rebook(helped)
+            self.nodes.version += 1
+            self.lines.wake(CLAIMS)
         if self._measured != self.nodes.edition:
             self._measured = self.nodes.edition
             if self._largest != self.nodes.largest:
@@ -478,6 +464,14 @@ class Cluster:
         self._freed = {}
         self.holds.wake_if_due(now)
         self.lines.wake_if_due(now)
+
+    def _look_again(self, pod: Pod) -> None:
+        if pod.group or not pod.nominated:
+            (self.regroup if pod.membership.patient else self.rebook)([pod])
+        elif pod.node and not self.running.releasing.keys().isdisjoint(pod.node.pods):
+            self.alarms.set(self.now + EXPECTED_WITHIN, pod.uid)
+        else:
+            self.remove_pod(pod.uid)
 
     def _take_stock(self) -> None:
         devices = self.claims.devices

@@ -56,7 +56,12 @@ class Devices:
         self.planned: dict[Key, Allocation] = {}
         """For the claims of pods that have a place, until the API shows an allocation."""
         self.holders: dict[Key, dict[str, Pod]] = {}
-        """The pods on nodes that use each claim. The first is charged for it."""
+        """The pods on nodes that use each claim."""
+        self.tentative: dict[Key, None] = {}
+        """The plans that count on devices which are not free yet."""
+        self._payers: dict[Key, str] = {}
+        self._fixed: dict[str, dict[Key, Allocation]] = {}
+        """The plans of the pods that are about to be bound. They may be half written, and must not change."""
         self._last: dict[Key, tuple[Node, Allocation]] = {}
         self._counted: dict[Key, tuple[Counts, list[int]]] = {}
 
@@ -65,6 +70,7 @@ class Devices:
         if self.stale:
             self.inventory, self.stale = Inventory(self._nodes, self.slices.values()), False
             self._counted.clear()
+            self._last.clear()
             for key in self.claims:
                 self._count(key)
         inventory, classes = self.inventory, (each for each in self.classes.items() if each[0] not in _BUILT_IN)
@@ -73,12 +79,12 @@ class Devices:
     def put_claim(self, key: Key, old: ResourceClaim | None, new: ResourceClaim | None) -> bool:
         """True if the place of its pods is no longer good."""
         planned, allocation = self.planned.get(key), new.status.allocation if new else None
-        if new is None or allocation:
-            self.planned.pop(key, None)
+        if new is None or allocation or (old and old.metadata.uid != new.metadata.uid):
+            self._drop_plan(key)
             self._last.pop(key, None)
         self._count(key)
         if allocation is None:
-            return new is None or bool(old and old.status.allocation)
+            return new is None or bool(old and (old.status.allocation or old.metadata.uid != new.metadata.uid))
         return planned is not None and planned.devices.results != allocation.devices.results
 
     def allocation(self, key: Key) -> Allocation | None:
@@ -163,18 +169,55 @@ class Devices:
                 del self.holders[key][pod.uid]
                 if not self.holders[key]:
                     del self.holders[key]
-                    self.planned.pop(key, None)
-        if delta > 0 and not pod.node_name and (keys := self.unallocated(pod)):
-            self._plan(keys, node)
+                    self._drop_plan(key)
+        if delta > 0 and not pod.node_name:
+            fixed = self._fixed.get(pod.uid, {})
+            self.planned |= {key: fixed[key] for key in self.unallocated(pod) if key in fixed}
+            if keys := self.unallocated(pod):
+                self._plan(keys, node)
         for key in pod.claims.devices:
             self._count(key)
+
+    def fix(self, pod: Pod, *, about_to_bind: bool) -> None:
+        if not about_to_bind:
+            self._fixed.pop(pod.uid, None)
+        elif pod.claims and pod.uid not in self._fixed:
+            self._fixed[pod.uid] = {key: self.planned[key] for key in pod.claims.devices if key in self.planned}
+
+    def is_overtaken(self, pod: Pod) -> bool:
+        """Whether a device that was chosen for it has since gone, or been allocated by somebody else."""
+        for key, allocation in self._fixed.get(pod.uid, {}).items():
+            indexes = self._indexes(allocation)
+            if len(indexes) < len(allocation.devices.results):
+                return True
+            if (self.inventory.held[indexes] + self.inventory.lingering[indexes] > 1).any():
+                others = (each.status.allocation for other, each in self.claims.items() if other != key)
+                if any(not set(indexes).isdisjoint(self._indexes(each)) for each in others if each):
+                    return True
+        return False
+
+    def _payer(self, key: Key) -> str | None:
+        """The one holder that is charged for the claim."""
+        holders, payer = self.holders.get(key, {}), self._payers.get(key)
+        return payer if payer in holders else next(iter(holders), None)
+
+    def payers(self, pod: Pod) -> list[Pod]:
+        """Call this once the pod is booked or gone. Returns those that are charged for its claims from now on."""
+        found = []
+        for key in pod.claims.devices if pod.claims else ():
+            if payer := self._payer(key):
+                self._payers[key] = payer
+                found.append(self.holders[key][payer])
+            else:
+                self._payers.pop(key, None)
+        return found
 
     def _plan(self, keys: list[Key], node: Node) -> None:
         inventory = self.inventory
         last = {key: self._last[key][1] for key in keys if key in self._last and self._last[key][0] is node}
         indexes = [index for allocation in last.values() for index in self._indexes(allocation)]
         if len(last) == len(keys) and not (inventory.held[indexes].any() or inventory.lingering[indexes].any()):
-            self.planned |= last  # Booking a pod again must not change a choice that may be half written.
+            self.planned |= last
             return
         # A nominee is seated while its victims still hold their devices. It is planned again before it is bound.
         for hopeful, regardless in ((False, False), (True, False), (True, True)):
@@ -182,7 +225,24 @@ class Devices:
                 for index, key in enumerate(keys):
                     self.planned[key] = self._allocation(key, [pick for pick in picks if pick.claim == index], node)
                     self._last[key] = node, self.planned[key]
+                self.tentative |= dict.fromkeys(keys if hopeful else ())
                 return
+
+    def _drop_plan(self, key: Key) -> None:
+        self.planned.pop(key, None)
+        self.tentative.pop(key, None)
+
+    def firm_up(self) -> list[Pod]:
+        """Plan the shared claims of nominees again, which none of them can do alone. Returns those that it helps."""
+        helped: list[Pod] = []
+        for key in [key for key in self.tentative if self.users.is_shared(key)]:
+            self._drop_plan(key)
+            self._count(key)
+            if node := next(iter(self.holders[key].values())).node:
+                self._plan([key], node)
+            self._count(key)
+            helped += [] if key in self.tentative else self.holders[key].values()
+        return helped
 
     def _allocation(self, key: Key, picks: list[Pick], node: Node) -> Allocation:
         wanted, entries = self.claims[key].spec.devices, [self.inventory.entries[pick.device] for pick in picks]
@@ -213,7 +273,7 @@ class Devices:
         """What a placed pod is charged for, and its shape could not say: shared claims, `All`, `firstAvailable`."""
         total: Counter[str] = Counter()
         for key in pod.claims.devices if pod.claims else ():
-            if next(iter(self.holders.get(key, ())), None) == pod.uid and (allocation := self.allocation(key)):
+            if self._payer(key) == pod.uid and (allocation := self.allocation(key)):
                 asked = _alternatives(self.claims[key].spec.devices)
                 results = (
                     each for each in allocation.devices.results if not each.admin_access and each.request in asked

@@ -4,7 +4,7 @@ Each shard uses no more than its grant in the Queue's status, and changes that b
 never add up to more than the limit. A grant rises only once the watch shows it, and falls before the write is sent.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from muster.api.duration import Instant
 from muster.api.quantity import Amounts, add
@@ -82,10 +82,11 @@ class Grants:
             known = self._needs[queue, shard] = grants, []
         return known[1]
 
-    def cover(self, leaf: Queue, shard: str, more: Amounts) -> bool:
-        """Whether the shard may start this much more. If not, it will ask."""
+    def cover(self, leaf: Queue, shard: str, more: Amounts, going: Mapping[Queue, Amounts]) -> bool:
+        """Whether the shard may start this much more, once what is going has gone. If not, it will ask."""
         for queue in self._shared(reversed(leaf.path)):
             used, granted = self._total(queue, shard), self._granted(queue, shard)
+            add(used, going.get(queue, {}), -1)
             need = {resource: used.get(resource, 0) + more[resource] for resource in granted.keys() & more.keys()}
             if any(amount > granted[resource] for resource, amount in need.items()):
                 needs = self._needs_of(queue, shard)

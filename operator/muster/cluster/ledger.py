@@ -33,7 +33,7 @@ class Promise(NamedTuple):
     batch: tuple[str, ...] = ()
     """While claims are prepared: the pods that are bound together with this one, or not at all."""
     settings: int = 0
-    """The version of the queues and policies under which it was made."""
+    """The version of its queue under which it was made."""
 
 
 class Refusal(NamedTuple):
@@ -54,6 +54,10 @@ class Ledger:
         self.doomed_twice: set[str] = set()
         """Elastic pods whose whole group was doomed after them. They go unless both decisions are dropped."""
         self.refusals: dict[str, Refusal] = {}
+
+    def stands(self, uid: str, stage: Stage) -> bool:
+        """Whether the writes of this stage should still be sent."""
+        return uid in self.promises and self.promises[uid].stage is stage and uid not in self.spoiled
 
     def refuse(self, uid: str, message: str, now: Instant) -> Refusal:
         count = self.refusals[uid].tries + 1 if uid in self.refusals else 1

@@ -261,14 +261,14 @@ class Pod:
         self.ends_at = meta.deletion_timestamp.timestamp() if meta.deletion_timestamp else None
         self.started = pod.status.phase != "Pending"
         self.shard = meta.annotations.shard
-        self.nominated = pod.status.nominated_node_name
+        self.nominated = pod.status.nominated_node_name if ours or _is_expected(pod, ours) else ""
         self.stated = self.shape = shape
         """`shape` adds what its claims imply."""
         self.claims = _claims(pod) if pod.spec.volumes or pod.spec.resource_claims else None
         self.state = _state(pod, shape)
         self.node_name = spec.node_name
 
-        if self.nominated and _is_expected(pod, ours):  # It takes room, but cannot yet satisfy anybody's affinity.
+        if self.nominated and not ours:  # It takes room, but cannot yet satisfy anybody's affinity.
             self.state, self.node_name, self.labels, self.claims = State.BOUND, self.nominated, Labels({}), None
         self.marks = _UNMARKED
         if ours:

@@ -101,6 +101,9 @@ class Queue:
         self.name = name
         self.resource: Resource[QueueSpec, QueueStatus] | None = None
         self.spec = QueueSpec()
+        self.version = 0
+        """Rises when it, an ancestor or a policy changes."""
+        self.basis: object = None
         self.terms: defaultdict[str, Terms] = defaultdict(Terms)
         self.granted = [DEFAULT_POOL]
         """The pools that it may use."""
@@ -215,6 +218,9 @@ class Queues:
             queue = self.by_name[name] = Queue(name)
         return queue
 
+    def version_of(self, name: str) -> int:
+        return self.by_name[name].version if name in self.by_name else 0
+
     def update(self, name: str, resource: Resource[QueueSpec, QueueStatus] | None) -> None:
         queue = self.named(name)
         old, queue.resource = queue.resource, resource
@@ -294,6 +300,11 @@ class Queues:
         self.scavengers = {name: found for name in pools if (found := [q for q in queues if q.terms[name].scavenges])}
         self.version += 1
         self.usage_version += 1
+        policies = list(pools.values())
+        for queue in queues:
+            basis = queue.fault, bool(queue.children), [(each.spec, each.shards) for each in queue.path], policies
+            if basis != queue.basis:
+                queue.basis, queue.version = basis, self.version
         old = self._terms
         self._terms = {q.name: (q.fault, bool(q.children), [each.bearing for each in q.path]) for q in queues}
         return [name for name, terms in self._terms.items() if old.get(name) != terms]

@@ -10,7 +10,7 @@ import numpy as np
 from muster.api.quantity import Amounts
 from muster.cluster.groups import Group, Purpose, Step
 from muster.cluster.ledger import Stage
-from muster.cluster.lines import NODES, ROOM, SETTINGS, VICTIMS, Claimant, Fit
+from muster.cluster.lines import GRANTS, NODES, ROOM, SETTINGS, VICTIMS, Claimant, Fit
 from muster.cluster.nodes import Mask
 from muster.cluster.pods import Pod, State
 from muster.engine import backfill, quota, topology
@@ -90,6 +90,8 @@ def make_room(plan: Plan, group: Group, caps: list[quota.Cap]) -> Outcome:
         for offer in chain([NOBODY] if nominees or outranked else [], found):
             for displaced in [[], outranked] if outranked and offer is NOBODY else [outranked]:
                 result, search, why_not = _search(plan, group, exact, caps, nodes, offer, displaced)
+                if result and not _is_granted(plan, group, result, displaced):
+                    return Outcome(causes=(GRANTS, VICTIMS))
                 if result:
                     _displace(plan, displaced, result, everywhere=bool(caps) or exact.is_entangled)
                     return Outcome(_commit(plan, group, offer, result), (ROOM,))
@@ -173,12 +175,24 @@ def _too_few(most: int, step: Step) -> str:
     return f"Evicting all that it may would make room for only {most:,} of {step.need.size:,}." if most else ""
 
 
+def _going_anyway(plan: Plan, group: Group, displaced: list[Group]) -> list[Pod]:
+    nominees = (pod for other in displaced for pod in other.held)
+    return [*plan.cluster.running.releasing.values(), *nominees, *backfill.about_to_end(plan, group)]
+
+
+def _is_granted(plan: Plan, group: Group, result: Result, displaced: list[Group]) -> bool:
+    """Another shard cannot see a nomination, and could take the queue's limit while the victims end."""
+    if not (group.dispatch and result.victims):
+        return True
+    victims = (pod for each in result.victims for pod in each.unit.pods)
+    return quota.is_granted(plan, group, list(result.placement), [*victims, *_going_anyway(plan, group, displaced)])
+
+
 def _search(
     plan: Plan, group: Group, step: Step, caps: list[quota.Cap], nodes: Mask, offer: Offer, displaced: list[Group]
 ) -> tuple[Result | None, Search, str]:
     cluster = plan.cluster
-    releasing = [*cluster.running.releasing.values(), *(pod for other in displaced for pod in other.held)]
-    releasing += backfill.about_to_end(plan, group)
+    releasing = _going_anyway(plan, group, displaced)
     caps = [cap._replace(used=cap.used - sum(quota.counted(cluster, cap, pod) for pod in releasing)) for cap in caps]
     if not step.is_entangled:
         releasing = [pod for pod in releasing if pod.node and nodes[pod.node.index]]

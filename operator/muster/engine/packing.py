@@ -10,6 +10,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,18 +28,27 @@ STEPS_PER_DOUBLING = 6
 _MIXERS = np.array([pow(6364136223846793005, power, 2**63) for power in range(1, MOST_RESOURCES + 1)], np.int64)
 
 
-def _usual(cluster: Cluster) -> list[tuple[Pod, float, float]]:
-    """A pod of each kind that uses accelerators, the part of a node's that it takes, and the kind's demand."""
-    largest, kinds = cluster.nodes.largest, dict[Hashable, tuple[Pod, float, float]]()
+class _Kind(NamedTuple):
+    pod: Pod
+    request: Amounts
+    """Not the pod's present one, which changes with its claims."""
+    size: float
+    """The part of a node's accelerators that it takes."""
+    demand: float
+
+
+def _usual(cluster: Cluster) -> list[_Kind]:
+    """The kinds of pod that use accelerators."""
+    largest, kinds = cluster.nodes.largest, dict[Hashable, _Kind]()
     for shape in heapq.nlargest(MOST_SHAPES, cluster.census.samples, key=cluster.census.counts.__getitem__):
         pod, request = cluster.census.samples[shape], shape.request
         if not cluster.could_fit(shape):
             continue
         if size := max((amount / largest[name] for name, amount in request.items() if is_accelerator(name)), default=0):
             key = shape.constraints, *((name, round(math.log2(n) * STEPS_PER_DOUBLING)) for name, n in request.items())
-            sample, _, demand = kinds.get(key, (pod, size, 0.0))
-            kinds[key] = sample, size, demand + size * cluster.census.counts[shape]
-    return sorted(kinds.values(), key=lambda kind: -kind[2])[:MOST_KINDS]
+            kind = kinds.get(key) or _Kind(pod, request, size, 0.0)
+            kinds[key] = kind._replace(size=size, demand=kind.demand + size * cluster.census.counts[shape])
+    return sorted(kinds.values(), key=lambda kind: -kind.demand)[:MOST_KINDS]
 
 
 class Packing:
@@ -49,22 +59,18 @@ class Packing:
         self.useful = bool(usual)
         if not usual:
             return
-        names = dict.fromkeys(
-            name for pod, _, _ in usual for name in pod.shape.request if name != "pods" and name in nodes.free
-        )
+        names = dict.fromkeys(name for kind in usual for name in kind.request if name != "pods" and name in nodes.free)
         self._resources = list(names)[:MOST_RESOURCES]
-        requests = np.array(
-            [[pod.shape.request.get(name, 0) for pod, _, _ in usual] for name in self._resources], float
-        )
+        requests = np.array([[kind.request.get(name, 0) for kind in usual] for name in self._resources], float)
         self._per_pod = np.divide(1 + 1e-9, requests, out=np.zeros_like(requests), where=requests > 0)
         self._unasked = np.where(requests > 0, 0.0, math.inf)
-        self._open_to = np.array([eligible(cluster, pod) for pod, _, _ in usual]).T
+        self._open_to = np.array([eligible(cluster, kind.pod) for kind in usual]).T
         self._sort: Counts = self._open_to @ (1 << np.arange(len(usual), dtype=np.int64))
         self._memo: dict[Hashable, float] = {}
 
         whole = np.array([nodes.allocatable(name) for name in self._resources]).T
         _, first, repeats = np.unique(self._fingerprints(whole.T, self._sort), return_index=True, return_counts=True)
-        size, demand = (np.array([kind[column] for kind in usual]) for column in (1, 2))
+        size, demand = np.array([(kind.size, kind.demand) for kind in usual]).T
         supply = repeats @ (self._places(whole[first]) * self._open_to[first]) * size
         worth = np.divide(demand, supply**2, out=np.zeros(len(usual)), where=supply > 0)
         self._worth = worth / (worth.sum() or 1) * size

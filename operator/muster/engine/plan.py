@@ -172,7 +172,7 @@ class Plan:
         if members > stamp.size:
             stamp = replace(stamp, members=members)
         batch = tuple(pod.uid for pod in pods) if stage is Stage.PREPARE else ()
-        terms = stage, stamp, expires, batch, self.cluster.queues.version
+        terms = stage, stamp, expires, batch, self.cluster.queues.version_of(group.queue)
         promises = {pod: Promise(group.key, pod.node.name, *terms) for pod in pods if pod.node}
         self.cluster.promise(group, promises)
         self.cluster.settle(self.now)

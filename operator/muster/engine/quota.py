@@ -10,7 +10,7 @@ from muster.cluster.assess import account_of
 from muster.cluster.cluster import Cluster
 from muster.cluster.grants import GROUPS
 from muster.cluster.groups import Group, Step
-from muster.cluster.pods import Pod
+from muster.cluster.pods import ACTIVE, GroupKey, Pod
 from muster.cluster.queues import NOT_PREEMPTIBLE, Part, Queue, in_class
 from muster.engine.choice import choose
 from muster.engine.plan import Plan
@@ -110,7 +110,25 @@ def exceeds_a_pool(plan: Plan, group: Group, pods: list[Pod]) -> bool:
     return False
 
 
-def is_granted(plan: Plan, group: Group, placed: list[Pod]) -> bool:
+def _freed_by(plan: Plan, pods: Iterable[Pod]) -> dict[Queue, Amounts]:
+    """Within the shard."""
+    cluster, by_group = plan.cluster, dict[GroupKey, list[Pod]]()
+    for pod in pods:
+        if pod.group and pod.node and cluster.shards.of_pool[pod.node.pool] == plan.pool.shard:
+            by_group.setdefault(pod.group, []).append(pod)
+    freed: dict[Queue, Amounts] = {}
+    for key, own in by_group.items():
+        staying = [*cluster.groups[key].pods(*ACTIVE)] or cluster.groups[key].held
+        ends = bool(staying) and set(staying) <= set(own)
+        for pod in own:
+            for queue in cluster.queues.named(account_of(cluster, pod)[0]).path:
+                total = freed.setdefault(queue, {})
+                add(total, pod.shape.request | {GROUPS: ends and pod is staying[0]})
+                add(total, cluster.claims.devices.beyond_request(pod))
+    return freed
+
+
+def is_granted(plan: Plan, group: Group, placed: list[Pod], going: Iterable[Pod] = ()) -> bool:
     """Whether the shard's part of the limits that it shares with other shards covers these pods."""
     cluster, more = plan.cluster, total_request(placed)
     for pod in placed:
@@ -118,7 +136,7 @@ def is_granted(plan: Plan, group: Group, placed: list[Pod]) -> bool:
     held = total_request(group.held)
     more = {resource: amount - held.get(resource, 0) for resource, amount in more.items()}
     more |= {} if group.is_running else {GROUPS: 0 if held else 1}
-    return cluster.grants.cover(cluster.queues.named(group.queue), plan.pool.shard, more)
+    return cluster.grants.cover(cluster.queues.named(group.queue), plan.pool.shard, more, _freed_by(plan, going))
 
 
 def counted(cluster: Cluster, cap: Cap, pod: Pod) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from muster.api.stamp import write_stamp
 from muster.cluster.cluster import Cluster
-from muster.cluster.ledger import Promise
+from muster.cluster.ledger import Promise, Stage
 from muster.cluster.pods import ACTIVE, Pod
 from muster.engine.decisions import Bind
 from muster.kube.client import NO_REPLY, ApiError
@@ -31,7 +31,7 @@ _BOUND = metrics.BINDS.labels("bound")
 class Binder:
     def __init__(self, cluster: Cluster, writer: Writer, changed: Callable[[], None]) -> None:
         self._cluster, self._writer, self._changed = cluster, writer, changed
-        self._gangs: deque[tuple[Bind, int]] = deque()
+        self._gangs: deque[Bind] = deque()
         self._begun: deque[str] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._sending = 0
@@ -43,7 +43,7 @@ class Binder:
         self.sent = 0
 
     def submit(self, bind: Bind) -> None:
-        self._gangs.append((bind, self._cluster.queues.version))
+        self._gangs.append(bind)
         self.backlog += len(bind.uids)
         if (group := self._cluster.groups[bind.group]).count(*ACTIVE) == len(bind.uids):
             metrics.START_SECONDS.observe(max(0.0, self._cluster.now - group.submitted))
@@ -62,7 +62,7 @@ class Binder:
     async def finish(self) -> None:
         """Complete the gangs that are begun, and drop the others."""
         while self._gangs:
-            self._drop(self._gangs.pop()[0].uids)
+            self._drop(self._gangs.pop().uids)
         while self._tasks:
             await asyncio.wait(self._tasks)
 
@@ -79,19 +79,24 @@ class Binder:
         self._changed()
 
     def _still_good(self, uid: str) -> bool:
-        return uid in self._cluster.ledger.promises and uid not in self._cluster.ledger.spoiled
+        return self._cluster.ledger.stands(uid, Stage.BIND)
+
+    def _terms_stand(self, bind: Bind) -> bool:
+        cluster = self._cluster
+        queue = cluster.groups[bind.group].queue
+        return cluster.ledger.promises[bind.uids[0]].settings == cluster.queues.version_of(queue)
 
     def _pump(self) -> None:
         while self._sending < int(self._at_once) and (self._begun or self._gangs):
             if not self._begun:
-                bind, queues_version = self._gangs.popleft()
-                if queues_version == self._cluster.queues.version and all(map(self._still_good, bind.uids)):
+                bind = self._gangs.popleft()
+                if all(map(self._still_good, bind.uids)) and self._terms_stand(bind):
                     self._begun.extend(bind.uids)
                 else:
                     # The group's elastic pods were decided on the strength of this.
-                    for later in [each for each in self._gangs if each[0].group == bind.group]:
+                    for later in [each for each in self._gangs if each.group == bind.group]:
                         self._gangs.remove(later)
-                        self._drop(later[0].uids)
+                        self._drop(later.uids)
                     self._drop(bind.uids)
             elif self._still_good(uid := self._begun.popleft()):
                 self._sending += 1

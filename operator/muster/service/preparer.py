@@ -66,8 +66,7 @@ class Preparer:
         return {uid: pod for uid, pod in pods.items() if pod.group and groups[pod.group].led}
 
     def _preparing(self, uids: list[str]) -> list[Pod]:
-        promises = self._cluster.ledger.promises
-        return [self._cluster.pods[uid] for uid in uids if uid in promises and promises[uid].stage is Stage.PREPARE]
+        return [self._cluster.pods[uid] for uid in uids if self._cluster.ledger.stands(uid, Stage.PREPARE)]
 
     async def _worker(self) -> None:
         while True:

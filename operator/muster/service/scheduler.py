@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from muster.cluster import leadership
 from muster.cluster.audit import audit
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
@@ -157,7 +158,7 @@ class Scheduler:
         cluster, election, current = self.cluster, self.election, lambda: self.current
         election.term = term
         log.info("Leading %s as %s.", ", ".join(sorted(term)), election.identity)
-        cluster.lead(frozenset(term))
+        leadership.lead(cluster, frozenset(term))
         for watch in self.watches:
             watch.list_again(unless_since=max(self._last_term_ended, *term.values()))
         binder = Binder(cluster, self.writer, self._wake.set)
@@ -195,14 +196,14 @@ class Scheduler:
         finally:
             self._reporter, self._last_term_ended, election.term = None, time.monotonic(), {}
             binder.abandon()
-            cluster.forget_plans()
+            leadership.forget_plans(cluster)
 
     async def _cycles(self, binder: Binder, takers: Takers) -> None:
         cluster = self.cluster
         while not self.current:
             await self._wait(None)
         log.info("Loaded %d nodes and %d pods.", len(cluster.nodes.by_name), len(cluster.pods))
-        cluster.resume(time.time())
+        leadership.resume(cluster, time.time())
         gc.set_threshold(50_000)  # Requests in flight would otherwise trigger a collection every few binds.
         gc.freeze()  # What was just loaded is long-lived, and need not be walked by every collection.
         while True:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from muster.api.reasons import Reason
 from muster.cluster.groups import Group
-from muster.cluster.ledger import Promise, Stage
+from muster.cluster.ledger import Stage
 from muster.cluster.pods import Pod, State
 from muster.engine.decisions import Bind, Decision
 from muster.engine.filters import eligible
@@ -31,7 +31,7 @@ def proceed(plan: Plan) -> list[Decision]:
                 stamp = promises[pods[0].uid].stamp
                 if not group.is_running:  # The wait for its claims is not run time.
                     stamp = replace(stamp, timed_from=int(plan.now))
-                binding = {pod: Promise(group.key, promises[pod.uid].node, Stage.BIND, stamp) for pod in pods}
+                binding = {pod: promises[pod.uid]._replace(stage=Stage.BIND, stamp=stamp, expires=None) for pod in pods}
                 cluster.promise(group, binding)
                 decisions.append(Bind(group.key, uids))
     cluster.settle(plan.now)
@@ -44,8 +44,9 @@ def _is_off(plan: Plan, group: Group, pods: list[Pod], ready: bool) -> bool:
         return True
     if promise.stamp.queue != group.queue or any(pod.uid in cluster.ledger.spoiled for pod in pods):
         return True
-    if ready and promise.settings != cluster.queues.version:  # A limit may have fallen, or a grant been taken back.
+    if ready and promise.settings != cluster.queues.version_of(group.queue):  # A limit may have fallen.
         return True
     if ready:  # A provisioner may have put a volume elsewhere.
-        return not all(pod.node and eligible(cluster, pod)[pod.node.index] for pod in pods)
+        in_reach = all(pod.node and eligible(cluster, pod)[pod.node.index] for pod in pods)
+        return not in_reach or any(map(cluster.claims.devices.is_overtaken, pods))
     return plan.now >= (promise.expires or 0)

@@ -27,6 +27,9 @@ def check(cluster: Cluster, pod: Pod) -> list[Verdict]:
         reach = in_any_term(cluster.nodes, planned.node_selector) if planned and planned.node_selector else everywhere
         words = "cannot reach the devices that it shares"
         verdicts.append(Verdict(reach, words, words, coupled=True))
+        if key in devices.tentative and not claims.hopeful:
+            words = "ruled out until the devices that it shares are free"
+            verdicts.append(Verdict(everywhere & False, f"is {words}", f"are {words}"))
         if devices.is_full(key, pod):
             words = "ruled out because a claim has all the consumers that it may"
             verdicts.append(Verdict(everywhere & False, f"is {words}", f"are {words}", coupled=True))
