@@ -11,6 +11,7 @@ from pathlib import Path
 
 from muster.cluster.audit import audit
 from tests.support import large_cluster as large
+from tests.support import manifests as m
 from tests.support.churn import Churn
 
 PODS = 150_000
@@ -115,6 +116,11 @@ def live():
                 created.append(number)
                 yield pod
 
+    def ready_replica(plane):
+        process, url = plane.start_muster()
+        plane.processes.wait_until(lambda: answers(f"{url}/readyz"), process, timeout=600)
+        return process
+
     def fresh(manifest):
         del manifest["metadata"]["resourceVersion"]
         return manifest
@@ -122,9 +128,7 @@ def live():
     with arena() as place:
         place.session.create(map(fresh, [*large.teams(), *map(large.node, range(nodes))]))
         place.session.create(pods())
-        started = time.monotonic()
-        operator = place.plane.start_muster()
-        place.plane.processes.wait_until(lambda: answers(f"{operator.url}/readyz"), operator.process, timeout=600)
+        started, leader = time.monotonic(), ready_replica(place.plane)
         ready = time.monotonic() - started
         time.sleep(30)
         place.watch_binds()
@@ -132,9 +136,18 @@ def live():
         place.session.create([*workloads.pod_groups([gang]), *workloads.pods(gang, "muster")])
         submitted = time.perf_counter()
         place.wait_for_binds(gang.size)
-        now, peak = resident(operator.process.pid)
+        latency, (now, peak) = place.binds[-1] - submitted, resident(leader.pid)
+        ready_replica(place.plane)
+        time.sleep(10)
+        leader.terminate()
+        stopped = time.perf_counter()
+        while len(place.binds) == gang.size and time.perf_counter() < stopped + 300:
+            time.sleep(0.3)
+            place.session.create([m.pod(f"after-{time.monotonic_ns()}")])
     print(
-        f"muster run, {nodes:,} nodes and {len(created):,} pods: ready in {ready:.1f} s, "
-        f"{now} MiB ({peak} at the peak). A new gang is bound in {place.binds[-1] - submitted:.2f} s.",
+        f"muster run, {nodes:,} nodes and {len(created):,} pods: ready in {ready:.1f} s, {now} MiB ({peak} at "
+        "the peak). "
+        f"A new gang is bound in {latency:.2f} s. A standby binds {place.binds[gang.size] - stopped:.1f} s "
+        "after SIGTERM.",
         flush=True,
     )

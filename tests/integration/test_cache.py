@@ -2,6 +2,7 @@ import json
 import time
 
 import msgspec
+import pytest
 
 from tests.support import manifests as m
 from tests.support.live import eventually
@@ -107,3 +108,21 @@ def test_a_rotated_token_is_picked_up(live):
     eventually(lambda: "401" in live.log)
     live.create(m.pod("p"), m.policy())
     eventually(lambda: live.bound("p") and live.reason("SchedulingPolicy", "default") == "Ready")
+
+
+@pytest.mark.parametrize("hears_more", [True, False])
+def test_a_new_leader_repeats_a_slow_listing_only_if_its_watch_cannot_show_that_it_is_current(live, hears_more):
+    def asked(ending):
+        return sum(request.url.endswith(ending) and "/pods?" in request.url for request in live.proxy.requests)
+
+    live.nodes(1)
+    live.proxy.inject(r"GET /api/v1/pods\?limit=500", skip=1, delay=3.1)
+    live.proxy.inject("/pods.*timeoutSeconds=3$", status=0 if hears_more else 410)
+    leader, _ = live.start(), live.start()
+    live.proxy.hang("pods")
+    live.create(m.pod("resident", gpus=8, nodeName="n1"))
+    leader.process.terminate()
+    eventually(lambda: asked("timeoutSeconds=3"))
+    live.create(m.pod("p", gpus=8))
+    eventually(lambda: live.reason("Pod", "p") == "Unschedulable")
+    assert asked("limit=500") == (2 if hears_more else 3)

@@ -102,3 +102,12 @@ def test_volcanos_manifests_a_late_crd_and_an_owner_that_may_not_be_read(live):
         assert live.status("PodGroup", "v")["queue"] == "team"
     finally:
         live.kubectl("delete", f"crd/podgroups.{VOLCANO}")
+
+
+def test_a_derived_group_without_an_owner_goes_after_its_last_pod(live):
+    live.nodes(1)
+    live.start()
+    live.create(m.pod("p", group="g", annotations={"muster.dev/min-member": "1"}), m.pod_group("own", 1))
+    eventually(lambda: len(live.get("PodGroup")["items"]) == 2)
+    live.delete("Pod", "p")
+    eventually(lambda: [each["metadata"]["name"] for each in live.get("PodGroup")["items"]] == ["own"])

@@ -29,6 +29,8 @@ CATCH_UP = 0.5
 REPLAY = 100
 LONGEST_GAP = 10.0
 """After a longer outage it lists again."""
+CONFIRM_WITHIN = 3
+"""Seconds. Without any event, a bookmark comes two seconds before a watch ends, if etcd reports its progress."""
 LOOK_AGAIN = 3
 """Seconds, for a kind that is unavailable while a pod waits for it."""
 
@@ -114,7 +116,9 @@ class Watch:
         self._decode = _reader_of(kind)
         self._version = ""
         self._absent = self.refused = False
-        self._listed_at = 0.0
+        self._sure_of = self._needed = 0.0
+        """The moment before which every write is known to have reached the feed, and the one that is asked for."""
+        self._listing_took = 0.0
         self._behind = 0.0
         """Seconds that the next watch gets to catch up."""
         self._pause = 0.0
@@ -127,11 +131,11 @@ class Watch:
         """Whether objects reach the feed in no particular order."""
         return not self._version
 
-    def list_again(self, unless_since: float) -> None:
-        """Be sure of every write before that moment. A watch can lag by any amount, and does not say by how much."""
-        if self._listed_at < unless_since and not self._absent:
-            self.current, self._version = False, ""
-            if self._interrupt and not self._interrupt.expired():
+    def make_sure(self, before: float) -> None:
+        """Of every write before that moment. A watch can lag by any amount, and does not say by how much."""
+        if self._sure_of < before and not self._absent:
+            self.current, self._needed = False, before
+            if self._version and self._interrupt and not self._interrupt.expired():
                 self._interrupt.reschedule(0)
 
     async def run(self) -> None:
@@ -140,12 +144,31 @@ class Watch:
                 async with asyncio.timeout(None) as self._interrupt:
                     if not self._version:
                         await self._list()
-                    await self._follow()
+                    elif self._sure_of >= self._needed:
+                        await self._follow(self._timeout)
+                    elif not await self._confirm():
+                        self._version = ""
             except TimeoutError:
-                self.current, self._version = False, ""
+                self.current = False
             except (ApiError, msgspec.DecodeError) as error:
                 self._interrupt = None
                 await self._recover(error if isinstance(error, ApiError) else ApiError(502, str(error)))
+
+    async def _confirm(self) -> bool:
+        """Follow up to the server's present version, if that is quicker than listing again."""
+        if self._listing_took < CONFIRM_WITHIN:
+            return False
+        started = time.monotonic()
+        page = _read_page(await self._client.send("GET", self.kind.path(), query={"limit": "1"}))
+        newest = page.metadata.resource_version
+        # It is lower than ours after a restore from backup.
+        if not (newest + self._version).isdecimal() or int(newest) < int(self._version):
+            return False
+        if newest != self._version:
+            await self._follow(CONFIRM_WITHIN, until=lambda: int(self._version) >= int(newest))
+        if int(self._version) >= int(newest):
+            self._sure_of, self._behind = started, 0.0
+        return self._sure_of == started
 
     async def _recover(self, error: ApiError) -> None:
         # A dead conversion webhook of somebody else's CRD must not stop all scheduling.
@@ -193,8 +216,9 @@ class Watch:
         for key in [key for key in feed.known() if key not in seen]:
             feed.put(key, None)
         feed.trouble(200)
-        self._version, self._listed_at, self._failed_at = page.metadata.resource_version, started, None
-        self._behind = min(CATCH_UP, (time.monotonic() - started) / 10)
+        self._version, self._sure_of, self._failed_at = page.metadata.resource_version, started, None
+        self._listing_took = time.monotonic() - started
+        self._behind = min(CATCH_UP, self._listing_took / 10)
 
     def _put(self, raw: msgspec.Raw) -> objects.Meta:
         try:
@@ -219,19 +243,19 @@ class Watch:
         self._catching_up = asyncio.get_running_loop().call_later(self._behind, self._caught_up)
 
     def _caught_up(self) -> None:
-        if self._version:
+        if self._version and self._sure_of >= self._needed:
             self.current, self._failed_at = True, None
             self._changed()
 
-    async def _follow(self) -> None:
+    async def _follow(self, seconds: int, until: Callable[[], bool] = lambda: False) -> None:
         feed, began = self._feed, time.monotonic()
         query = {
             "watch": "true",
             "resourceVersion": self._version,
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(self._timeout),
+            "timeoutSeconds": str(seconds),
         }
-        async with aclosing(self._client.lines(self.kind.path(), query, self._timeout * 1.2, self._opened)) as batches:
+        async with aclosing(self._client.lines(self.kind.path(), query, seconds * 1.2, self._opened)) as batches:
             async for lines in batches:
                 for line in lines:
                     event = _read_event(line)
@@ -249,5 +273,7 @@ class Watch:
                 if not self.current and len(lines) >= REPLAY and self.heard_at - began < LONGEST_GAP:
                     self._catch_up()
                 self._changed()
+                if until():
+                    return
         if time.monotonic() - began < 0.5:
             raise ApiError(502, "the watch ended at once")

@@ -160,7 +160,7 @@ class Scheduler:
         log.info("Leading %s as %s.", ", ".join(sorted(term)), election.identity)
         leadership.lead(cluster, frozenset(term))
         for watch in self.watches:
-            watch.list_again(unless_since=max(self._last_term_ended, *term.values()))
+            watch.make_sure(before=max(self._last_term_ended, *term.values()))
         binder = Binder(cluster, self.writer, self._wake.set)
         reporter = Reporter(cluster, self.writer, binder, current, election.identity, self.journal)
         evictor = Evictor(cluster, self.writer, reporter, current, self._wake.set, self.journal)
