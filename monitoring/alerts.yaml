@@ -25,6 +25,10 @@ groups:
     expr: increase(muster_audits_total{outcome="mismatch"}[1h]) > 0
     labels: {severity: warning}
     annotations: {summary: "{{ $labels.instance }} found its books wrong and rebuilt them. Report the line in its log."}
+  - alert: MusterTurnFailed
+    expr: increase(muster_failed_turns_total[1h]) > 0
+    labels: {severity: warning}
+    annotations: {summary: "{{ $labels.instance }} failed over a group and set it aside. Report the traceback in its log."}
   - alert: MusterGroupsAreMisconfigured
     expr: sum by (queue, reason) (muster_waiting_groups{reason=~"QueueInvalid|PolicyInvalid|BindFailed"}) > 0
     for: 15m

@@ -286,3 +286,52 @@ def test_under_a_stream_of_small_jobs_every_gang_starts_by_its_estimate(seed, st
     for key, job in simulation.record.jobs.items():
         assert job.started <= promised.get(key, math.inf)
         assert not key.name.startswith("big") or job.started < simulation.record.start + 6000
+
+
+@pytest.mark.parametrize("gang", [False, True])
+def test_a_scavenger_that_ends_just_in_time_is_no_victim(world, gang):
+    world.nodes(1)
+    world.apply(m.queue("s", weight=0))
+    world.submit("a", 1, gpus=4, spec={"maxRuntime": "1000s"}, terminationGracePeriodSeconds=30)
+    world.settle()
+    world.submit("big", 1, gpus=8)
+    world.settle(400)
+    fields = {"gpus": 2, "queue": "s", "group": "both" if gang else None}
+    world.apply(m.pod_group("both", 2), m.pod("long", terminationGracePeriodSeconds=30, **fields))
+    world.apply(m.pod("short", activeDeadlineSeconds=615, **fields))
+    world.settle()
+    world.settle(602)
+    assert sorted(world.evicted) == ["a-0", "long", "short"][: 2 + gang]
+
+
+def test_a_nominee_does_not_swap_its_place_for_held_room(world):
+    world.apply(m.node("large", 8), m.node("small", 4), m.queue("s", weight=0))
+    world.lone("old", gpus=4, nodeSelector={m.HOST: "large"})
+    world.lone("scavenger", gpus=4, queue="s", nodeSelector={m.HOST: "small"})
+    world.submit("big", 1, gpus=8)
+    world.settle(400)
+    world.lone("young", gpus=4)
+    world.settle()
+    assert (world.evicted, world.placed("young")) == (["scavenger-0"], [])
+    world.reap()
+    assert world.placed("young") == ["small"]
+
+
+def test_a_holder_whose_nomination_is_taken_still_has_its_turn(world):
+    world.nodes(4)
+    world.apply(m.queue("a", guaranteed={m.GPU: 1}), m.queue("c"), m.queue("d"))
+    world.submit("low", 1, gpus=8, queue="c")
+    world.submit("peer", 3, gpus=8, queue="d")
+    world.settle()
+    for name, terms in (("large", {"queue": "c", "priority": 1}), ("second", {"queue": "d"})):
+        world.submit(name, 4, gpus=8, **terms)
+        world.settle(400)
+    world.end("peer-0", "peer-1", "peer-2")
+    world.settle(1)
+    world.submit("small", 6, 1, gpus=4, queue="d")
+    world.lone("tiny", gpus=1, queue="a")
+    world.settle(1)
+    world.reap()
+    world.end("tiny-0")
+    world.settle(60)
+    assert (world.bound("large"), world.evicted) == (4, ["low-0"])

@@ -3,7 +3,7 @@
 import pytest
 
 from muster.cluster import shapes
-from muster.engine.cycle import run_cycle
+from muster.engine.cycle import has_work, run_cycle
 from tests.support import manifests as m
 
 
@@ -105,3 +105,23 @@ def test_a_standby_forgets_an_expired_group_that_has_gone(world):
     world.delete("Pod", "p-0")
     world.cluster.settle(world.now + 120)
     assert not world.cluster.to_release
+
+
+def test_repairs_whose_holds_change_who_borrows_come_to_rest(world):
+    world.nodes(3)
+    world.apply(m.queue("a", guaranteed={m.GPU: 20}), m.queue("b", guaranteed={m.GPU: 2}))
+    for name in "ab":
+        world.apply(m.pod_group(name, 2, queue=name))
+        world.apply(
+            *(m.pod(f"{name}-{i}", group=name, gpus=2, owner=name, nodeSelector={m.HOST: f"n{i}"}) for i in (1, 2))
+        )
+    world.settle()
+    world.lone("full", gpus=8, queue="a", nodeSelector={m.HOST: "n3"})
+    world.lone("peer", gpus=4, queue="a", nodeSelector={m.HOST: "n1"})
+    world.settle()
+    world.delete("Node", "n2")
+    for name in "ab":
+        world.delete("Pod", f"{name}-2")
+        world.apply(m.pod(f"{name}-3", group=name, gpus=2, owner=name))
+    world.settle(1)
+    assert not has_work(world.cluster)

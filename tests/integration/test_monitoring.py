@@ -2,10 +2,12 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
+from muster.engine import placement, turn
 from muster.service.scheduler import Options, Scheduler
 from tests.support import manifests as m
 from tests.support.live import eventually
@@ -57,23 +59,43 @@ def test_the_alerts_and_panels_are_valid_and_use_metrics_that_exist(live, tmp_pa
     }
 
 
-def test_books_that_are_wrong_are_rebuilt(live, caplog):
-    live.nodes(1)
+@contextmanager
+def in_this_process(live):
     scheduler = Scheduler(live.session.client, Options(("127.0.0.1", 0), ("muster",), 15, 30, 3600, audit_period=0.2))
     running = live.session.start(scheduler.run())
-
-    async def spoil():
-        scheduler.cluster.nodes.free[m.GPU][:] = 0
 
     async def stop():
         scheduler.stop()
 
     try:
         eventually(lambda: scheduler.may_write)
-        live.session.wait(spoil())
-        live.create(m.pod("job", gpus=8))
-        eventually(lambda: live.bound("job") == 1 and scheduler.current)
-        assert "the use of node n1 is not that of its pods" in caplog.text
+        yield scheduler
     finally:
         live.session.wait(stop())
         running.result(30)
+
+
+def test_books_that_are_wrong_are_rebuilt(live, caplog):
+    async def spoil():
+        scheduler.cluster.nodes.free[m.GPU][:] = 0
+
+    live.nodes(1)
+    with in_this_process(live) as scheduler:
+        live.session.wait(spoil())
+        live.create(m.pod("job", gpus=8))
+        eventually(lambda: live.bound("job") == 1 and scheduler.current)
+    assert "the use of node n1 is not that of its pods" in caplog.text
+
+
+def test_a_group_over_which_the_engine_fails_is_set_aside_and_the_others_start(live, caplog, monkeypatch):
+    def place(attempt, step, *rest):
+        if step.asks[0].pods[0].name == "cursed":
+            raise ZeroDivisionError
+        return placement.place(attempt, step, *rest)
+
+    monkeypatch.setattr(turn, "place", place)
+    live.nodes(1)
+    live.create(m.pod("cursed"), m.pod("innocent"))
+    with in_this_process(live):
+        eventually(lambda: live.bound("innocent") and live.reason("Pod", "cursed") == "Unsupported")
+    assert caplog.text.count("The turn of default/cursed failed") == 1

@@ -53,7 +53,9 @@ def assess(cluster: Cluster, group: Group) -> int:
     group.step = group.fault = None
     group.routes = ()
     if waiting:
-        _set_step(cluster, group, purpose, need, underived or _group_fault(group) or fault)
+        _set_step(
+            cluster, group, purpose, need, underived or _group_fault(group) or fault or _set_aside(cluster, group)
+        )
     return (
         max(0, need.size - group.count(State.WAITING, State.REFUSED, State.PREPARING))
         if purpose is Purpose.REPAIR
@@ -182,6 +184,13 @@ def _group_fault(group: Group) -> Wait | None:
     if group.resource.error:
         return Wait(Reason.INVALID_SPEC, f"PodGroup {name} is invalid ({group.resource.error}).")
     return None
+
+
+def _set_aside(cluster: Cluster, group: Group) -> Wait | None:
+    if (until := cluster.set_aside.get(group.key, 0.0)) <= cluster.now:
+        return None
+    cluster.alarms.set(until, group.key)
+    return Wait(Reason.UNSUPPORTED, "Muster failed while it sought a place for this, and will try later. See its log.")
 
 
 def _queue_fault(cluster: Cluster, group: Group, purpose: Purpose) -> Wait | None:

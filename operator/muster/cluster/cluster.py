@@ -88,6 +88,10 @@ class Cluster:
         """Those of them that a disruption budget protects."""
         self.touched: dict[GroupKey, None] = {}
         """The PodGroups whose status may have changed. Whoever reports on them takes them out."""
+        self.acting_for: GroupKey | None = None
+        """Whose turn or hold is being worked out."""
+        self.set_aside: Mapping[GroupKey, Instant] = {}
+        """The groups over which the engine has failed, and until when they get no turn."""
         self.version = 0
         """Rises with anything that a status could show."""
         self._dirty: dict[Group, None] = {}

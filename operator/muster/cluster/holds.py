@@ -43,7 +43,7 @@ class Hold:
     caps: frozenset[tuple[Queue, Part | None, str]] = frozenset()
     """The queues' limits under which `asked` is kept for it."""
     room: Room | None = None
-    """None while it waits for quota."""
+    """None while it waits for quota, or is nominated."""
 
     @property
     def estimate(self) -> Instant | None:

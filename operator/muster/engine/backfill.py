@@ -121,12 +121,17 @@ def access_of(plan: Plan, group: Group) -> Access:
     assert group.step is not None
     end, scavenges = _end(plan, group), plan.terms(cluster.queues.named(group.queue)).scavenges
     nodes, window = open_until(plan, -math.inf if scavenges else end)
-    if group.step.purpose is Purpose.REPAIR or group.held:
+    if group.step.purpose is Purpose.REPAIR:
         holds = []
     if group.hold and group.hold in holds:  # It goes before later holds only where it holds.
         place = holds.index(group.hold)
         holds = holds[:place] + ([] if group.hold.route == plan.route else holds[place + 1 :])
     respects = tuple(hold for hold in holds if _competes(plan, group, hold) and not goes_first(plan, group, hold))
+    if nominated := [pod.node.index for pod in group.held if pod.node]:
+        # It keeps the place that was made for it, but may not swap that for room which is held.
+        free_to_use = unheld(Access(nodes, end, respects)).copy()
+        free_to_use[nominated] = nodes[nominated]
+        return Access(free_to_use, end, (), (), -math.inf if respects and window is None else window, window)
     gone = math.inf
     if scavenges and not _is_budgeted(plan, group):
         gone = plan.now + max(lifetimes.eviction_grace(cluster, ask.pods[0]) for ask in group.step.asks)

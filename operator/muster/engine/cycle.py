@@ -20,14 +20,17 @@ def run_cycle(cluster: Cluster, now: Instant) -> Iterator[list[Decision]]:
 
     It yields after every turn. The caller must take up those decisions, and may then apply events or drop the cycle.
     """
+    cluster.acting_for = None
     plan = Plan(cluster, now)
     revive(plan)
     settings, turns = cluster.queues.version, allocate(plan)
     # If a queue or the policy is edited, the plan's view of them is out of date.
     while cluster.queues.version == settings and not cluster.paused:
+        cluster.acting_for = None
         urgent = dispatch(plan) + proceed(plan) + repair(plan) + release(plan)
         upkeep(plan)
         turn = next(turns, None)
+        cluster.acting_for = None
         yield urgent + (turn or [])
         if turn is None:
             return

@@ -66,7 +66,7 @@ class Plan:
 
     def along(self, group: Group, route: Route) -> Plan:
         """The plan of the route's pool, set up for this group until the next call."""
-        plan = self.at(route.pool)
+        plan, self.cluster.acting_for = self.at(route.pool), group.key
         group.take(route)
         if route.strategy != plan.route.strategy:
             own = plan.pool.spec.placement

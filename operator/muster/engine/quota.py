@@ -114,7 +114,7 @@ def _freed_by(plan: Plan, pods: Iterable[Pod]) -> dict[Queue, Amounts]:
     """Within the shard."""
     cluster, by_group = plan.cluster, dict[GroupKey, list[Pod]]()
     for pod in pods:
-        if pod.group and pod.node and cluster.shards.of_pool[pod.node.pool] == plan.pool.shard:
+        if pod.group and pod.node and cluster.shards.of_pool.get(pod.node.pool) == plan.pool.shard:
             by_group.setdefault(pod.group, []).append(pod)
     freed: dict[Queue, Amounts] = {}
     for key, own in by_group.items():

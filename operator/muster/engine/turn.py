@@ -56,7 +56,7 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         simple = not block and not step.is_entangled and len(group.routes) == 1
         has_victims = not all(isinstance(cause, Claimant) for cause in causes)
         cohort.needs_free_room = simple and not has_victims
-        cohort.causes += (HELD_NODES,) if has_victims and access.respects else ()
+        cohort.causes += (HELD_NODES,) if (has_victims and access.respects) or group.held else ()
         cohort.causes += tuple(backfill.causes(plan, group, access))
         if _may_hold(plan, group, step):
             lines.suitors[cohort] = bool(own_caps) and admission.blocked(plan, group, own_caps) is not None

@@ -25,6 +25,7 @@ LOST_SECONDS = Counter(
     "Run time of evicted pods, times their GPUs or other accelerators.",
     ["resource", "cause"],
 )
+FAILED_TURNS = Counter("muster_failed_turns", "Groups that were set aside because the engine failed over them.")
 AUDITS = Counter("muster_audits", "Audits of the books, by outcome.", ["outcome"])
 Info("muster_build", "The version that runs.").info({"version": version("muster-scheduler")})
 for _outcome in ("clean", "mismatch"):

@@ -13,6 +13,7 @@ from muster.cluster import leadership
 from muster.cluster.audit import audit
 from muster.cluster.cluster import Cluster
 from muster.cluster.intake import Intake
+from muster.cluster.pods import GroupKey
 from muster.engine.cycle import has_work, run_cycle
 from muster.engine.decisions import Bind, Evict, Move, Prepare
 from muster.kube.client import Client
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 OWNER_WITHIN = 10.0
 """Seconds after its creation at which a pod whose owner is nowhere to be seen counts as having none."""
+SET_ASIDE_FOR = 3600.0
 FINISH_WITHIN = 20.0
 """Seconds for the gangs being bound after SIGTERM: inside a pod's default grace period."""
 
@@ -63,10 +65,12 @@ class Scheduler:
         self._reporter: Reporter | None = None
         """Set during a term."""
         self._last_term_ended = 0.0
+        self._set_aside: dict[GroupKey, float] = {}
         self._open_books()
 
     def _open_books(self) -> None:
         self.cluster, self._sound = Cluster(), True
+        self.cluster.set_aside = self._set_aside
         feeds = Intake(self.cluster, self.options.scheduler_names).feeds.items()
         self.watches = [
             Watch(self.client, kind, feed, self._wake.set, self.options.watch_timeout) for kind, feed in feeds
@@ -210,11 +214,22 @@ class Scheduler:
             if self.current:
                 cluster.settle(time.time())
                 if has_work(cluster):
-                    await self._cycle(binder, takers)
+                    try:
+                        await self._cycle(binder, takers)
+                    except Exception:
+                        if cluster.acting_for is None:
+                            raise
+                        self._contain(cluster.acting_for)
                     await asyncio.sleep(0)
                     continue
             period, alarm = min(pool.period for pool in cluster.pools.values()), cluster.next_alarm
             await self._wait(max(0.002, min(period, alarm - time.time())))
+
+    def _contain(self, group: GroupKey) -> None:
+        """A restart would meet the same group and fail again, so that nobody's work would start."""
+        log.exception("The turn of %s failed. It is set aside, and everything is loaded again.", group)
+        metrics.FAILED_TURNS.inc()
+        self._set_aside[group], self._sound = time.time() + SET_ASIDE_FOR, False
 
     async def _wait(self, seconds: float | None) -> None:
         self._wake.clear()

@@ -21,7 +21,8 @@ def repair(plan: Plan) -> list[Decision]:
     cluster = plan.cluster
     if not cluster.lines.repairs:
         return []
-    cluster.withdraw([uid for uid, promise in cluster.ledger.promises.items() if promise.stage is Stage.HOLD])
+    before, checked = _places(plan), cluster.lines.usage_checked == cluster.queues.usage_version
+    cluster.withdraw([uid for uid, (stage, _) in before.items() if stage is Stage.HOLD])
     cluster.settle(plan.now)
     groups = sorted((cohort.groups[0] for cohort in cluster.lines.repairs), key=lambda group: group.rank or ())
     decisions: list[Decision] = []
@@ -36,7 +37,14 @@ def repair(plan: Plan) -> list[Decision]:
         if group.cohort:
             group.cohort.left.clear()
             cluster.lines.sleep(group.cohort, ROOM, *group.cohort.asleep_on)
+    if checked and not decisions and _places(plan) == before:
+        # Otherwise making the same holds again would seem a change of who borrows, and wake the repairs for ever.
+        cluster.lines.usage_checked = cluster.queues.usage_version
     return decisions
+
+
+def _places(plan: Plan) -> dict[str, tuple[Stage, str]]:
+    return {uid: (promise.stage, promise.node) for uid, promise in plan.cluster.ledger.promises.items()}
 
 
 def _hold(plan: Plan, group: Group) -> None:

@@ -88,8 +88,10 @@ def upkeep(plan: Plan) -> None:
         group, old, estimate = hold.group, hold.room, hold.estimate
         most = cluster.pools[hold.route.pool].spec.reservation.max_groups
         clearing = old is not None and plan.now >= old.clear_at
-        if group.held:
-            stands = clearing
+        if group.held:  # Its nomination keeps its room. It keeps its turn, in case that is taken from it.
+            stands = True
+            if not clearing:
+                hold.room, hold.caps = None, frozenset()
         else:
             stands = most > 0 and _work_out(plan, hold, kept)
             stands = stands and (hold.room is None or len(_with_room(kept, hold.route.pool)) < most)

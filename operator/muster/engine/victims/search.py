@@ -7,6 +7,7 @@ search is run again with each victim spared first, while its steps last.
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from muster.api.duration import Instant
@@ -27,6 +28,9 @@ RERUNS = 40
 RERUN_STEPS = 4000
 """Candidates looked at over all reruns. A result that breaks a rule gets a few reruns however many there are."""
 RERUNS_WHEN_INVALID = 3
+
+
+_seat = attrgetter("node")
 
 
 class Candidate(NamedTuple):
@@ -86,6 +90,8 @@ class Search:
                 if offer.accepts and not offer.accepts(group):
                     continue
                 for unit in units_of(nodes, group):
+                    if not any(map(_seat, unit.pods)):  # It is about to end anyway.
+                        continue
                     forbidden = unit.whole and not (offer.whole_groups or self._plan.terms(queue).scavenges)
                     if (until := offers.protected_until(plan, queue, unit.pods)) > plan.now:
                         forbidden, self.next_chance = True, min(self.next_chance, until)
@@ -240,7 +246,7 @@ class Search:
         victims = [
             each
             for each in taken
-            if (each.unit.group in trial.dead) == each.unit.whole and each.unit.pods[0] in trial.out
+            if (each.unit.group in trial.dead) == each.unit.whole and not trial.out.keys().isdisjoint(each.unit.pods)
         ]
         harm: dict[tuple[int, int], float] = {}
         for each in victims:

@@ -94,6 +94,7 @@ class Trial:
 
     def give_back(self, pods: list[Pod], queue: Queue) -> bool:
         """Spare the pods, if the step still fits."""
+        pods = [pod for pod in pods if pod in self.out]  # The others are about to end anyway.
         homes = [(pod, self.out[pod]) for pod in pods]
         for pod, node in homes:
             self._shift(pod, node, queue, -1)
