@@ -335,3 +335,14 @@ def test_a_holder_whose_nomination_is_taken_still_has_its_turn(world):
     world.end("tiny-0")
     world.settle(60)
     assert (world.bound("large"), world.evicted) == (4, ["low-0"])
+
+
+def test_a_scavenger_gets_held_room_once_the_start_is_no_longer_known(world):
+    world.apply(m.queue("s", weight=0))
+    busy(world, ends=("10m",))
+    world.lone("guest", gpus=4, queue="s", terminationGracePeriodSeconds=600)
+    world.settle()
+    assert world.reason("guest-0") == "HeldForOthers"
+    world.apply(m.pod("intruder", gpus=1, nodeName="n1", schedulerName="other"))
+    world.settle(1)
+    assert world.placed("guest") == ["n2"]

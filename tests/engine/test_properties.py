@@ -10,6 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from muster.api.names import DEFAULT_POOL
 from muster.cluster import leadership
 from muster.cluster.pods import State
+from muster.cluster.queues import Account
 from muster.engine.plan import Plan
 from muster.engine.shares import Claim, divide
 from tests.support import manifests as m
@@ -53,7 +54,11 @@ def books(cluster):
             key: {nodes.at(index).name: n for index, n in counts.items()}
             for key, counts in cluster.occupancy.tallies.counts.items()
         },
-        {name: queue.total[DEFAULT_POOL] for name, queue in cluster.queues.by_name.items()},
+        {
+            name: queue.total[DEFAULT_POOL]
+            for name, queue in cluster.queues.by_name.items()
+            if queue.exists or queue.total[DEFAULT_POOL] != Account()
+        },
         {name: [group.key for group in line] for name, line in cluster.lines.by_queue.items()},
         {
             key: (

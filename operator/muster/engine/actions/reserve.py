@@ -101,6 +101,8 @@ def upkeep(plan: Plan) -> None:
         kept.append(hold)
         cluster.lines.recruiting |= (old is None) != (hold.room is None)  # It has left one kind of turn free.
         later = hold.estimate is not None and (estimate is None or hold.estimate > estimate)
+        # With no start to be gone by, scavengers may use its room again.
+        later |= bool(estimate and hold.estimate is None and cluster.queues.scavengers)
         if later or _allows_more(plan, old, hold.room):
             cluster.lines.holds_loosened(cluster.nodes.free_in_all(), in_time=later)
         elif old and hold.room and not np.isin(old.nodes, hold.room.nodes).all():
