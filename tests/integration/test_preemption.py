@@ -143,7 +143,8 @@ def test_a_gang_whose_budget_refuses_after_all_is_not_marked(live):
 @pytest.mark.parametrize("denied", ["high-1/binding", "gang-1/eviction", "lone-1/eviction"])
 def test_nobody_is_evicted_while_admission_would_refuse_a_part_of_the_plan(live, denied):
     live.nodes(2)
-    live.create(*m.gang("gang", 2, gpus=4, **LOW), *m.pods("lone", 2, gpus=4, **LOW))
+    live.create(*m.gang("gang", 2, gpus=4, **LOW), m.pod("lone-0", gpus=4, **LOW))
+    live.create(m.pod("lone-1", gpus=4, labels={"protected": "yes"}, **LOW))
     live.start()
     running(live, "gang", 2)
     running(live, "lone", 2)

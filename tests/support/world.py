@@ -171,6 +171,9 @@ class World:
 
     def _evict(self, decision):
         cluster = self.cluster
+        if not cluster.ledger.still_needs_room(decision.uids):
+            cluster.pardon(uid for victim in decision.victims for uid in victim.uids)
+            return
         for uid in decision.uids:
             self.edit("Pod", cluster.pods[uid].name, status={"nominatedNodeName": cluster.ledger.promises[uid].node})
         for victim in decision.victims:

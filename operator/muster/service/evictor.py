@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Hashable, Iterator
 from functools import partial
 
 from muster.api.kinds import POD_GROUPS, PODS
@@ -81,8 +81,7 @@ class Evictor:
 
     async def _would_succeed(self, decision: Evict) -> bool:
         """Admission may refuse any bind or eviction, and the other evictions would then have been for nothing."""
-        # The only eviction is its own rehearsal.
-        victims = decision.victims if sum(len(victim.uids) for victim in decision.victims) > 1 else ()
+        victims = self._worth_rehearsing(decision)
         binds, evictions = await asyncio.gather(
             asyncio.gather(*map(self._rehearse_bind, decision.uids)),
             asyncio.gather(*(self._rehearse_eviction(self._doomed(victim)) for victim in victims)),
@@ -92,9 +91,23 @@ class Evictor:
         for uid, error in zip(decision.uids, binds, strict=True):
             if error and self._nominee(uid):
                 self._cluster.refuse(uid, str(error), time.time())
-        for victim, refusal in itertools.zip_longest(decision.victims, evictions):
-            self._let_off(victim, refusal)
+        refusals = dict(zip(victims, evictions, strict=True))
+        for victim in decision.victims:
+            self._let_off(victim, refusals.get(victim))
         return False
+
+    def _worth_rehearsing(self, decision: Evict) -> list[Victim]:
+        """Every gang. Of lone pods, which admission mostly tells apart by their labels, one of each sort."""
+        if sum(len(victim.uids) for victim in decision.victims) == 1:
+            return []  # The only eviction is its own rehearsal.
+        sorts: dict[Hashable, Victim] = {}
+        for victim in decision.victims:
+            for pod in self._doomed(victim)[:1]:
+                usual = victim.group.lone_uid and pod.uid not in self._cluster.ledger.refusals
+                sorts.setdefault(
+                    (pod.namespace, pod.owner, pod.shape, *pod.labels.items()) if usual else victim, victim
+                )
+        return list(sorts.values())
 
     def _nominee(self, uid: str) -> tuple[Pod, Promise] | None:
         promise = self._cluster.ledger.promises.get(uid)
@@ -121,9 +134,6 @@ class Evictor:
     def _doomed(self, victim: Victim) -> list[Pod]:
         return [self._cluster.pods[uid] for uid in victim.uids if uid in self._cluster.ledger.doomed]
 
-    def _still_wanted(self, decision: Evict) -> bool:
-        return not decision.uids or any(map(self._nominee, decision.uids))
-
     async def _work(
         self, decision: Evict, victims: Iterator[Victim], deadline: float, tellings: list[Callable[[], None]]
     ) -> None:
@@ -136,7 +146,7 @@ class Evictor:
                 continue
             resource = group.resource
             if not victim.marked:
-                if time.monotonic() > deadline or not self._still_wanted(decision):
+                if time.monotonic() > deadline or not self._cluster.ledger.still_needs_room(decision.uids):
                     self._let_off(victim)
                     continue
                 if refusal := await self._begin(group, victim, pods, rehearsed=bool(decision.uids)):

@@ -169,7 +169,10 @@ class Simulation:
                 self._prepare(pod)
         elif isinstance(decision, Evict):
             for victim in decision.victims:
-                self._evict([self.cluster.pods[uid] for uid in victim.uids], victim.reason)
+                if self.cluster.ledger.still_needs_room(decision.uids):
+                    self._evict([self.cluster.pods[uid] for uid in victim.uids], victim.reason)
+                else:
+                    self.cluster.pardon(victim.uids)
 
     def _bind(self, pods: list[Pod]) -> None:
         self.record.started(pods, self.now)
