@@ -1,6 +1,6 @@
 """Overlapping faults, and outages of the operator itself."""
 
-from muster.sandbox.control_plane import deploy_root
+from muster.sandbox.control_plane import ControlPlane, deploy_root
 from tests.support import chaos
 from tests.support import manifests as m
 from tests.support.live import eventually
@@ -10,6 +10,14 @@ def test_no_promise_breaks_under_one_fault_of_each_kind_and_all_work_runs_afterw
     outcome = chaos.run(seed=0, faults=20, logs=tmp_path)
     assert outcome.problems == [], f"the logs are in {tmp_path}"
     assert outcome.binds
+
+
+def test_etcd_and_the_api_server_come_back_with_their_data():
+    with ControlPlane(install=False) as plane:
+        plane.kubectl("create", "namespace", "kept")
+        for name in ("etcd", "kube-apiserver"):
+            plane.restart(name)
+        assert plane.kubectl("get", "namespace/kept", "-o=name") == "namespace/kept\n"
 
 
 def test_pods_are_accepted_while_the_operator_is_down_and_ours_is_bound_on_its_return(live):

@@ -129,6 +129,8 @@ class ControlPlane:
     def restart(self, name: Literal["kube-apiserver", "etcd"]) -> None:
         """As after a crash."""
         index = int(name == "etcd")
+        for socket in self.folder.glob("localhost:*") if name == "etcd" else ():  # It would not replace them.
+            socket.unlink()
         self.servers[index] = self.processes.restart(self.servers[index])
         self._wait_for_servers()
 
