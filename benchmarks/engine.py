@@ -18,19 +18,27 @@ def cycle_seconds(world):
     return time.perf_counter() - started, decisions
 
 
+def all_tried_seconds(world):
+    """A namespace with many groups that fail gets its turns over many cycles."""
+    seconds = cycle_seconds(world)[0]
+    while has_work(world.cluster):
+        seconds += cycle_seconds(world)[0]
+    return seconds
+
+
 def held_by_quota():
     world = World()
     world.apply(*workloads.nodes(), *(m.queue(f"q{index}", limit={m.GPU: 0}) for index in range(100)))
     for index in range(50_000):
         world.apply(m.pod(f"p-{index}", gpus=1, requests={"memory": index + 1}, queue=f"q{index % 100}"))
-    first, _ = cycle_seconds(world)
+    first = all_tried_seconds(world)
     later = []
     for index in range(50):
         world.edit("Pod", f"p-{index}", status={"conditions": [{"type": "PodScheduled", "status": "False"}]})
         later.append(cycle_seconds(world)[0])
     print(
         f"50,000 pods of as many shapes, held by quota: {1000 * statistics.median(later):.2f} ms a cycle "
-        f"(the first, which tries them all, {first:.1f} s).",
+        f"(trying them all at first took {first:.1f} s).",
         flush=True,
     )
 
@@ -78,7 +86,7 @@ def hopeless_preemptors():
     for index in range(10_000):
         terms = {"queue": "other"} if index % 2 else {"priority": 5}
         world.apply(m.pod(f"hopeless-{index}", gpus=8, requests={"memory": index + 1}, **terms))
-    first, _ = cycle_seconds(world)
+    first = all_tried_seconds(world)
     print(
         f"a pod starts and ends: {alone}. With 10,000 groups that cannot preempt: {turnover()} "
         f"(trying them all at first took {first:.1f} s).",
@@ -149,9 +157,7 @@ def rate(gangs, extra):
     gc.collect()
     gc.freeze()  # As the operator does once it has loaded.
     gc.set_threshold(50_000)
-    seconds = 0
-    while has_work(world.cluster):
-        seconds += cycle_seconds(world)[0]
+    seconds = all_tried_seconds(world)
     gc.unfreeze()
     assert len(world.cluster.ledger.promises) == len(pods)
     return len(pods) / seconds
