@@ -155,3 +155,18 @@ def test_nobody_is_evicted_while_admission_would_refuse_a_part_of_the_plan(live,
     assert (live.bound("gang"), live.bound("lone"), live.bound("high")) == (2, 2, 0)
     live.proxy.faults.clear()
     eventually(lambda: live.bound("high") == 2)
+
+
+def test_like_pods_that_may_not_be_evicted_are_left_alone_together(live):
+    live.nodes(2)
+    live.create(
+        *m.pods("kept", 8, gpus=1, nodeSelector={m.HOST: "n1"}),
+        m.pod("dear", gpus=8, nodeSelector={m.HOST: "n2"}, **LOW),
+    )
+    policy = live.proxy.inject("kept-./eviction", status=403)
+    live.start()
+    running(live, "kept", 8)
+    running(live, "dear", 1)
+    live.create(m.pod("high", gpus=8, **HIGH))
+    eventually(lambda: live.bound("high"))
+    assert (live.bound("kept"), live.bound("dear"), policy.hits) == (8, 0, 1)

@@ -81,32 +81,31 @@ class Evictor:
 
     async def _would_succeed(self, decision: Evict) -> bool:
         """Admission may refuse any bind or eviction, and the other evictions would then have been for nothing."""
-        victims = self._worth_rehearsing(decision)
+        sorts = self._worth_rehearsing(decision)
         binds, evictions = await asyncio.gather(
             asyncio.gather(*map(self._rehearse_bind, decision.uids)),
-            asyncio.gather(*(self._rehearse_eviction(self._doomed(victim)) for victim in victims)),
+            asyncio.gather(*(self._rehearse_eviction(self._doomed(alike[0])) for alike in sorts)),
         )
         if not any(binds) and not any(evictions):
             return True
         for uid, error in zip(decision.uids, binds, strict=True):
             if error and self._nominee(uid):
                 self._cluster.refuse(uid, str(error), time.time())
-        refusals = dict(zip(victims, evictions, strict=True))
+        refusals = {victim: error for alike, error in zip(sorts, evictions, strict=True) for victim in alike}
         for victim in decision.victims:
             self._let_off(victim, refusals.get(victim))
         return False
 
-    def _worth_rehearsing(self, decision: Evict) -> list[Victim]:
-        """Every gang. Of lone pods, which admission mostly tells apart by their labels, one of each sort."""
+    def _worth_rehearsing(self, decision: Evict) -> list[list[Victim]]:
+        """Sets in which one answers for all: each gang, and lone pods that admission is unlikely to tell apart."""
         if sum(len(victim.uids) for victim in decision.victims) == 1:
             return []  # The only eviction is its own rehearsal.
-        sorts: dict[Hashable, Victim] = {}
+        sorts: dict[Hashable, list[Victim]] = {}
         for victim in decision.victims:
             for pod in self._doomed(victim)[:1]:
                 usual = victim.group.lone_uid and pod.uid not in self._cluster.ledger.refusals
-                sorts.setdefault(
-                    (pod.namespace, pod.owner, pod.shape, *pod.labels.items()) if usual else victim, victim
-                )
+                sort = (pod.namespace, pod.owner, pod.shape, *pod.labels.items()) if usual else victim
+                sorts.setdefault(sort, []).append(victim)
         return list(sorts.values())
 
     def _nominee(self, uid: str) -> tuple[Pod, Promise] | None:
