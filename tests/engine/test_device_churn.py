@@ -26,9 +26,6 @@ class Churn(World):
         self.nodes(len(NODES))
         self.apply(DEVICE_CLASS, m.queue("a"), m.queue("b"), *(resource_slice(node, 4) for node in NODES))
 
-    def all(self, kind):
-        return [each for (of, _), each in self.objects.items() if of == kind]
-
     def carry_out(self, decision):
         if isinstance(decision, Prepare):
             self.unwritten.extend(decision._replace(uids=(uid,)) for uid in decision.uids)

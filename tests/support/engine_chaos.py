@@ -49,9 +49,6 @@ class EngineChaos(World):
         super().__init__()
         self.apply(plan.POLICY, *plan.QUEUES.values(), *plan.NODES.values(), claims.storage_class("standard"))
 
-    def all(self, kind, source=None):
-        return [each for (of, _), each in (self.objects if source is None else source).items() if of == kind]
-
     # The watches
 
     def _send(self, manifest, gone=False):

@@ -246,6 +246,9 @@ class World:
 
     # What a user sees
 
+    def all(self, kind, source=None):
+        return [each for (of, _), each in (self.objects if source is None else source).items() if of == kind]
+
     def pods(self, name):
         return [
             each

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from muster.advice.books import Books
 from muster.advice.edits import Edit, Patch, at
-from muster.advice.obstacles import least_request
 from muster.api import kinds, objects
 from muster.api.kinds import Kind
 from muster.api.quantity import is_accelerator
 from muster.cluster.groups import Group
 from muster.cluster.pods import UNPLACED
+from muster.engine import quota
 from muster.engine.plan import Plan
 
 Proposal = tuple[str, list[Edit]]
@@ -71,4 +71,4 @@ class Case:
 
     def asked(self) -> dict[str, int]:
         step = self.group.step
-        return least_request(step) if step else {}
+        return quota.least_request(step) if step else {}

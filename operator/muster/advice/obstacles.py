@@ -10,7 +10,6 @@ from muster.cluster.nodes import CEILING, Mask
 from muster.cluster.pods import Pod
 from muster.cluster.queues import NOT_PREEMPTIBLE
 from muster.engine import quota
-from muster.engine.choice import choose
 from muster.engine.diagnosis import causes_by_node
 from muster.engine.make_room import ACTIONS
 from muster.engine.placement import main_ask
@@ -36,19 +35,13 @@ class Cause(Struct, omit_defaults=True):
     nearest: list[str] = []
 
 
-def least_request(step: Step) -> Amounts:
-    """Of the fewest pods that the step can start with."""
-    return quota.total_request(choose(step.need, step.asks, {}))
-
-
 def exceeded(plan: Plan, group: Group, asked: Amounts) -> list[quota.Cap]:
-    caps = quota.caps(plan, group)
-    return [cap for cap in caps if cap.resource in asked and cap.used + asked[cap.resource] > cap.limit]
+    return [cap for cap in quota.caps(plan, group) if cap.is_exceeded_by(asked)]
 
 
 def limits(plan: Plan, group: Group, step: Step) -> list[Limit]:
     """Every one that the step would exceed."""
-    asked, found = least_request(step) | {GROUPS: 1}, []
+    asked, found = quota.least_request(step) | {GROUPS: 1}, []
     for cap in exceeded(plan, group, asked):
         amounts = cap.limit, cap.used + cap.away, asked[cap.resource] - cap.away
         limit, used, needed = (format_amount(cap.resource, each) for each in amounts)
@@ -88,7 +81,7 @@ def why_no_preemption(plan: Plan, group: Group, step: Step) -> str:
     nodes, queue, settings = plan.cluster.nodes, plan.cluster.queues.named(group.queue), plan.pool.spec.preemption
     if most_that_fit(plan, step, plan.territory, nodes.when_empty) < step.need.size:
         return "It would not fit even if every node that it may use were empty."
-    asked = least_request(step)
+    asked = quota.least_request(step)
     if any(asked.get(cap.resource, 0) - cap.away > cap.limit for cap in quota.caps(plan, group)):
         return "It would exceed the limit even if nothing else ran."
     if not group.may_preempt:

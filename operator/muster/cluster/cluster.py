@@ -348,6 +348,10 @@ class Cluster:
         if stale:
             self.withdraw(stale)
 
+    def terms_stand(self, promise: Promise) -> bool:
+        """False once its queue, an ancestor or a policy has changed: a limit may have fallen."""
+        return promise.settings == self.queues.version_of(self.groups[promise.owner].queue)
+
     def withdraw(self, uids: Iterable[str]) -> None:
         """Give up the room promised to these pods."""
         for uid in uids:

@@ -79,12 +79,13 @@ class Devices:
     def put_claim(self, key: Key, old: ResourceClaim | None, new: ResourceClaim | None) -> bool:
         """True if the place of its pods is no longer good."""
         planned, allocation = self.planned.get(key), new.status.allocation if new else None
-        if new is None or allocation or (old and old.metadata.uid != new.metadata.uid):
+        gone = new is None or (old is not None and old.metadata.uid != new.metadata.uid)
+        if gone or allocation:
             self._drop_plan(key)
             self._last.pop(key, None)
         self._count(key)
         if allocation is None:
-            return new is None or bool(old and (old.status.allocation or old.metadata.uid != new.metadata.uid))
+            return gone or bool(old and old.status.allocation)
         return planned is not None and planned.devices.results != allocation.devices.results
 
     def allocation(self, key: Key) -> Allocation | None:

@@ -59,10 +59,13 @@ class Ledger:
         """Whether the writes of this stage should still be sent."""
         return uid in self.promises and self.promises[uid].stage is stage and uid not in self.spoiled
 
+    def nomination(self, uid: str) -> Promise | None:
+        promise = self.promises.get(uid)
+        return promise if promise and promise.stage is Stage.NOMINATE else None
+
     def still_needs_room(self, nominees: tuple[str, ...]) -> bool:
         """A later turn may have taken their place, or evicted their gang. A release has no nominees."""
-        promises = map(self.promises.get, nominees)
-        return not nominees or any(promise and promise.stage is Stage.NOMINATE for promise in promises)
+        return not nominees or any(map(self.nomination, nominees))
 
     def refuse(self, uid: str, message: str, now: Instant) -> Refusal:
         count = self.refusals[uid].tries + 1 if uid in self.refusals else 1

@@ -164,7 +164,8 @@ def next_need(group: Group, counted: Counter[str] | None) -> tuple[Purpose, Mini
             return start
     # With nothing running there is nothing to lose by waiting, so it takes its turn like any other.
     had = had if have else Minimum(0)
+    have = group.with_credit(ACTIVE) if group.credit else have
     for purpose, target in ((Purpose.REPAIR, had), (Purpose.GROW, minimum)):
-        if (missing := target.less(group.with_credit(ACTIVE) if group.credit else have)).size:
+        if (missing := target.less(have)).size:
             return purpose, missing
     return Purpose.ELASTIC, ONE

@@ -8,7 +8,7 @@ from muster.api.reasons import Reason, Wait, plural
 from muster.cluster.groups import Group, Purpose
 from muster.cluster.lines import ROOM, SETTINGS, line_of, quota_of
 from muster.engine import pacing, quota
-from muster.engine.choice import choose, within
+from muster.engine.choice import within
 from muster.engine.plan import Plan
 
 
@@ -61,7 +61,7 @@ def _too_small(plan: Plan, group: Group) -> Wait | None:
     assert group.step is not None
     if not plan.pool.minimum_job_size:
         return None
-    asked = quota.total_request(choose(group.step.need, group.step.asks, {}))
+    asked = quota.least_request(group.step)
     for resource, least in plan.resolve(plan.pool.minimum_job_size).items():
         if asked.get(resource, 0) < least:
             wanted, given = (format_amount(resource, amount) for amount in (least, asked.get(resource, 0)))

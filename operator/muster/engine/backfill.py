@@ -17,7 +17,6 @@ from muster.cluster.pods import Pod, State
 from muster.cluster.queues import Queue
 from muster.engine import quota
 from muster.engine.actions import reclaim
-from muster.engine.choice import choose
 from muster.engine.plan import PREPARE_WITHIN, Plan
 
 
@@ -74,7 +73,7 @@ def goes_first(plan: Plan, group: Group, hold: Hold) -> bool:
     queue = queues.named(group.queue)
     if not queues.half_lives.get(plan.pool.name) and not any(plan.terms(each).guaranteed for each in queue.path):
         return False
-    asked = quota.total_request(choose(step.need, step.asks, {}))
+    asked = quota.least_request(step)
     other = queues.named(hold.queue)
     if reclaim.guaranteed_against(plan, queue, asked, other):
         return True
@@ -129,7 +128,7 @@ def access_of(plan: Plan, group: Group) -> Access:
     respects = tuple(hold for hold in holds if _competes(plan, group, hold) and not goes_first(plan, group, hold))
     if nominated := [pod.node.index for pod in group.held if pod.node]:
         # It keeps the place that was made for it, but may not swap that for room which is held.
-        free_to_use = unheld(Access(nodes, end, respects)).copy()
+        free_to_use = unheld(nodes, respects).copy()
         free_to_use[nominated] = nodes[nominated]
         return Access(free_to_use, end, (), (), -math.inf if respects and window is None else window, window)
     gone = math.inf
@@ -161,9 +160,8 @@ def caps_left(access: Access, caps: list[quota.Cap]) -> list[quota.Cap]:
     return caps
 
 
-def unheld(access: Access) -> Mask:
-    nodes = access.nodes
-    for room in (hold.room for hold in access.respects if hold.room):
+def unheld(nodes: Mask, holds: tuple[Hold, ...]) -> Mask:
+    for room in (hold.room for hold in holds if hold.room):
         nodes = nodes.copy()
         nodes[room.nodes] = False
     return nodes

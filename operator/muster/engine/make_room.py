@@ -121,7 +121,7 @@ def _outranked(plan: Plan, group: Group, step: Step) -> list[Group]:
     cluster = plan.cluster
     if not cluster.nominated or step.purpose is Purpose.ELASTIC:
         return []
-    queue, asked = cluster.queues.named(group.queue), quota.total_request(choose(step.need, step.asks, {}))
+    queue, asked = cluster.queues.named(group.queue), quota.least_request(step)
 
     def outranks(other: Group) -> bool:
         if other.queue == group.queue:

@@ -9,9 +9,8 @@ from muster.api.quantity import Amounts, add
 from muster.cluster.groups import Group
 from muster.cluster.lines import Cohort
 from muster.cluster.queues import Queue, of_namespace
-from muster.engine.choice import choose
 from muster.engine.plan import Plan
-from muster.engine.quota import total_request
+from muster.engine.quota import least_request
 from muster.engine.shares import saturation, under_guarantee, update_shares
 
 
@@ -38,7 +37,7 @@ def line(plan: Plan, leaf: Queue) -> list[Group]:
         assert group.step is not None
         namespace = held.setdefault(group.key.namespace, dict(_held_by(plan, leaf, group)))
         turns[group] = _turn(plan, group, namespace)
-        add(namespace, total_request(choose(group.step.need, group.step.asks, {})))
+        add(namespace, least_request(group.step))
     return sorted(groups, key=turns.__getitem__)
 
 

@@ -35,12 +35,20 @@ class Cap(NamedTuple):
     def scope(self) -> tuple[Queue, Part | None, str]:
         return self.queue, self.part, self.pool
 
+    def is_exceeded_by(self, asked: Mapping[str, int]) -> bool:
+        return self.resource in asked and self.used + asked[self.resource] > self.limit
+
 
 def total_request(pods: Iterable[Pod]) -> Amounts:
     total: Amounts = {}
     for pod in pods:
         add(total, pod.shape.request)
     return total
+
+
+def least_request(step: Step) -> Amounts:
+    """Of the fewest pods that the step can start with."""
+    return total_request(choose(step.need, step.asks, {}))
 
 
 def asked_by(step: Step) -> Amounts:
@@ -102,10 +110,7 @@ def exceeds_a_pool(plan: Plan, group: Group, pods: list[Pod]) -> bool:
     """For a step that spans pools, and that may have been filled with other members than `caps` expected."""
     for pool in set(plan.route.pools) if plan.route.elsewhere else ():
         asked = total_request(pod for pod in pods if plan.route.pool_of(pod.shape) == pool)
-        if any(
-            cap.pool and cap.resource in asked and cap.used + asked[cap.resource] > cap.limit
-            for cap in _caps_in(plan.at(pool), group)
-        ):
+        if any(cap.pool and cap.is_exceeded_by(asked) for cap in _caps_in(plan.at(pool), group)):
             return True
     return False
 
@@ -167,11 +172,11 @@ def too_many_groups(limits: list[Cap]) -> Wait | None:
 
 def over_limit(limits: list[Cap], step: Step, *, counting_waiting: bool = False) -> Wait:
     """The words for a step that its caps do not allow."""
-    return over_limit_by(limits, total_request(choose(step.need, step.asks, {})), counting_waiting=counting_waiting)
+    return over_limit_by(limits, least_request(step), counting_waiting=counting_waiting)
 
 
 def over_limit_by(limits: list[Cap], asked: Mapping[str, int], *, counting_waiting: bool = False) -> Wait:
-    exceeded = [cap for cap in limits if cap.resource in asked and cap.used + asked[cap.resource] > cap.limit]
+    exceeded = [cap for cap in limits if cap.is_exceeded_by(asked)]
     cap = max(exceeded, key=lambda cap: asked[cap.resource] - cap.away > cap.limit)
     here = asked[cap.resource] - cap.away
     limit, used, needed = (format_amount(cap.resource, each) for each in (cap.limit, cap.used + cap.away, here))

@@ -47,7 +47,7 @@ def take_turn(plan: Plan, group: Group) -> list[Decision]:
         return []
 
     nominees = len(plan.cluster.nominated)
-    with plan.confined(backfill.unheld(access)):
+    with plan.confined(backfill.unheld(access.nodes, access.respects)):
         decision, causes, cohort.note = make_room(plan, group, caps)
     plan.cluster.settle(plan.now)
     # Room that it has taken from other nominees may be free already, so then it has another turn.
@@ -123,9 +123,10 @@ def _go_elsewhere(plan: Plan, group: Group, cohort: Cohort) -> list[Decision] | 
         cohort.causes += (HOLDS,) if shards.holding else ()
         remote = [route for route in remote if shards.of_pool[route.pool] not in shards.holding.values()]
     begun = group.held or group.is_running or group.count(State.PREPARING)
-    # The route that failed first has looked at the others already.
-    local = cohort.left[1:] if len(cohort.left) == len(cohort.routes) else []
-    local = [route for route in cohort.routes if route != cohort.route] if cohort.delayed else local
+    if cohort.delayed:
+        local = [route for route in cohort.routes if route != cohort.route]
+    else:  # The route that failed first has looked at the others already.
+        local = cohort.left[1:] if len(cohort.left) == len(cohort.routes) else []
     for route in [*local, *([] if begun else remote)]:
         there = plan.along(group, route)
         access = backfill.access_of(there, group)

@@ -81,16 +81,11 @@ class Binder:
     def _still_good(self, uid: str) -> bool:
         return self._cluster.ledger.stands(uid, Stage.BIND)
 
-    def _terms_stand(self, bind: Bind) -> bool:
-        cluster = self._cluster
-        queue = cluster.groups[bind.group].queue
-        return cluster.ledger.promises[bind.uids[0]].settings == cluster.queues.version_of(queue)
-
     def _pump(self) -> None:
         while self._sending < int(self._at_once) and (self._begun or self._gangs):
             if not self._begun:
-                bind = self._gangs.popleft()
-                if all(map(self._still_good, bind.uids)) and self._terms_stand(bind):
+                bind, promises = self._gangs.popleft(), self._cluster.ledger.promises
+                if all(map(self._still_good, bind.uids)) and self._cluster.terms_stand(promises[bind.uids[0]]):
                     self._begun.extend(bind.uids)
                 else:
                     # The group's elastic pods were decided on the strength of this.

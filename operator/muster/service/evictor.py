@@ -12,7 +12,6 @@ from muster.api.quantity import is_accelerator
 from muster.api.stamp import write_stamp
 from muster.cluster.cluster import STUCK_AFTER, Cluster
 from muster.cluster.groups import Group
-from muster.cluster.ledger import Promise, Stage
 from muster.cluster.lifetimes import eviction_grace
 from muster.cluster.pods import Pod
 from muster.engine.decisions import Evict, Victim
@@ -89,7 +88,7 @@ class Evictor:
         if not any(binds) and not any(evictions):
             return True
         for uid, error in zip(decision.uids, binds, strict=True):
-            if error and self._nominee(uid):
+            if error and self._cluster.ledger.nomination(uid):
                 self._cluster.refuse(uid, str(error), time.time())
         refusals = {victim: error for alike, error in zip(sorts, evictions, strict=True) for victim in alike}
         for victim in decision.victims:
@@ -108,15 +107,10 @@ class Evictor:
                 sorts.setdefault(sort, []).append(victim)
         return list(sorts.values())
 
-    def _nominee(self, uid: str) -> tuple[Pod, Promise] | None:
-        promise = self._cluster.ledger.promises.get(uid)
-        return (self._cluster.pods[uid], promise) if promise and promise.stage is Stage.NOMINATE else None
-
     async def _rehearse_bind(self, uid: str) -> ApiError | None:
-        if not (nominee := self._nominee(uid)):
+        if not (promise := self._cluster.ledger.nomination(uid)):
             return None
-        pod, promise = nominee
-        stamp = write_stamp(uid, time.time(), promise.stamp)
+        pod, stamp = self._cluster.pods[uid], write_stamp(uid, time.time(), promise.stamp)
         return await self._insist(partial(self._writer.bind, pod, promise.node, stamp, dry_run=True))
 
     async def _rehearse_eviction(self, pods: list[Pod]) -> ApiError | None:
@@ -201,8 +195,9 @@ class Evictor:
         return error
 
     async def _nominate(self, uid: str) -> ApiError | None:
-        nominee = self._nominee(uid)
-        return nominee and await self._insist(partial(self._writer.nominate, nominee[0], nominee[1].node))
+        if not (promise := self._cluster.ledger.nomination(uid)):
+            return None
+        return await self._insist(partial(self._writer.nominate, self._cluster.pods[uid], promise.node))
 
     async def _evict(self, pod: Pod, must: bool) -> bool:
         """Only ever through the Eviction API: a refusal never leads to a plain delete."""

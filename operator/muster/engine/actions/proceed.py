@@ -44,7 +44,7 @@ def _is_off(plan: Plan, group: Group, pods: list[Pod], ready: bool) -> bool:
         return True
     if promise.stamp.queue != group.queue or any(pod.uid in cluster.ledger.spoiled for pod in pods):
         return True
-    if ready and promise.settings != cluster.queues.version_of(group.queue):  # A limit may have fallen.
+    if ready and not cluster.terms_stand(promise):
         return True
     if ready:  # A provisioner may have put a volume elsewhere.
         in_reach = all(pod.node and eligible(cluster, pod)[pod.node.index] for pod in pods)
